@@ -1,0 +1,133 @@
+use std::time::Duration;
+
+use super::{InputSchema, Template};
+use crate::message::Json;
+
+/// A step's place in [`Definition::steps`]. Stored runs refer to steps by it.
+pub type StepIndex = usize;
+
+/// A checked saga file.
+#[derive(Debug)]
+pub struct Definition {
+    pub name: String,
+    /// A hash of `source`.
+    pub version: String,
+    /// The file's text without a byte-order mark and with LF line ends. Runs are pinned to it.
+    pub source: String,
+    pub description: Option<String>,
+    pub key: Option<Template>,
+    pub input: InputSchema,
+    pub example: Option<Json>,
+    /// Every step in file order, a group before its members, `on_compensated` last.
+    pub steps: Vec<Step>,
+    /// The top-level steps.
+    pub body: Vec<StepIndex>,
+    /// Publish steps only.
+    pub on_compensated: Vec<StepIndex>,
+    pub output: Option<Template>,
+    pub deadline: Option<Duration>,
+    pub trigger: Option<Trigger>,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub name: String,
+    pub when: Option<Template>,
+    pub kind: StepKind,
+    pub position: Position,
+}
+
+/// Where something stands in its file, counted from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+#[derive(Debug)]
+pub enum StepKind {
+    Command(Box<CommandStep>),
+    Publish(Box<PublishStep>),
+    Wait(Box<WaitStep>),
+    Sleep(Sleep),
+    Parallel(Vec<StepIndex>),
+    /// A branch with its own `steps:` list.
+    Sequence(Vec<StepIndex>),
+}
+
+#[derive(Debug)]
+pub struct CommandStep {
+    pub participant: String,
+    pub action: Call,
+    /// Absent when there is nothing to undo.
+    pub compensation: Option<Call>,
+    pub pivot: bool,
+    pub retry: RetryPolicy,
+    pub for_each: Option<ForEach>,
+    pub stand_in: StandIn,
+}
+
+/// One of a step's two commands. A compensation that states no data has its action's.
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub name: String,
+    /// Absent means the run's input.
+    pub with: Option<Template>,
+    pub headers: Vec<(String, Template)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct RetryPolicy {
+    pub timeout: Duration,
+    pub attempts: u32,
+    pub backoff: Duration,
+}
+
+#[derive(Debug)]
+pub struct ForEach {
+    pub list: Template,
+    pub concurrency: usize,
+}
+
+/// How a stand-in answers the step's action. Its expressions see only `data`.
+#[derive(Debug, Default)]
+pub struct StandIn {
+    pub reply: Option<Template>,
+    pub reject_when: Option<Template>,
+}
+
+#[derive(Debug)]
+pub struct PublishStep {
+    pub event: String,
+    pub topic: String,
+    pub with: Template,
+    pub key: Option<Template>,
+    pub subject: Option<Template>,
+    pub headers: Vec<(String, Template)>,
+    /// True unless the file says `compensation: none` or the step is in `on_compensated`.
+    pub pivot: bool,
+}
+
+#[derive(Debug)]
+pub struct WaitStep {
+    pub event: String,
+    pub topic: String,
+    /// Absent means the run's key.
+    pub subject: Option<Template>,
+    /// Absent means `never`.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub enum Sleep {
+    For(Duration),
+    Until(Template),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Trigger {
+    pub event: String,
+    pub topic: String,
+    /// Whether events from before the trigger's first load count too.
+    pub from_earliest: bool,
+}
