@@ -1,1 +1,24 @@
-//! Saga files.
+//! Saga files: text in, a checked [`Definition`] out, and the templates that it holds.
+//! Does no I/O, reads no clock, and knows nothing of runs beyond the [`Scope`] it is handed.
+
+mod document;
+mod expression;
+mod fault;
+mod fields;
+mod model;
+mod names;
+mod outline;
+mod parse;
+mod pivot;
+mod schema;
+mod steps;
+mod template;
+mod visibility;
+mod yaml;
+
+pub use document::{Document, RunFacts, Scope};
+pub use expression::EvalError;
+pub use fault::{Fault, Faults};
+pub use model::*;
+pub use schema::{InputFault, InputSchema};
+pub use template::Template;
