@@ -1,7 +1,18 @@
 //! Sagamill finishes a business operation that spans services, or undoes it.
+//!
+//! A service that takes part in sagas needs only [`participant`], and can turn off the default
+//! `server` feature.
 
+mod backoff;
+pub mod inbox;
+pub mod kafka;
 pub mod limits;
 pub mod message;
+pub mod outbox;
+pub mod parked;
+pub mod participant;
+mod settings;
+mod sql;
 
 #[cfg(feature = "server")]
 pub mod definition;

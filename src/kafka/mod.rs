@@ -1,0 +1,22 @@
+//! The broker: its topics, a producer, and consumers whose offsets follow finished work.
+//! Knows nothing of what the records mean.
+//!
+//! Callers name topics as saga files do. Namespaces and mappings are applied here.
+
+mod client;
+#[cfg(feature = "server")]
+mod embedded;
+mod offsets;
+mod producer;
+mod settings;
+mod subscription;
+mod transactions;
+
+pub use client::Kafka;
+#[cfg(feature = "server")]
+pub use embedded::EmbeddedBroker;
+pub use offsets::{Assignment, Receipt};
+pub use producer::SendError;
+pub use settings::KafkaSettings;
+pub use subscription::Subscription;
+pub(crate) use transactions::Transactions;

@@ -1,0 +1,83 @@
+//! Header names, and a message's list of headers.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub const SPEC_VERSION: &str = "ce_specversion";
+pub const ID: &str = "ce_id";
+pub const TYPE: &str = "ce_type";
+pub const TIME: &str = "ce_time";
+pub const CONTENT_TYPE: &str = "content-type";
+pub const SOURCE: &str = "ce_source";
+pub const SEQUENCE: &str = "ce_sequence";
+pub const SUBJECT: &str = "ce_subject";
+pub const TRACE_PARENT: &str = "traceparent";
+pub const SAGA: &str = "ce_saga";
+pub const RUN: &str = "ce_sagarun";
+pub const STEP: &str = "ce_sagastep";
+pub const PHASE: &str = "ce_sagaphase";
+pub const REPLY_TO: &str = "ce_sagareplyto";
+pub const GIVE_UP: &str = "ce_sagagiveup";
+pub const CAUSATION_ID: &str = "ce_causationid";
+pub const OUTCOME: &str = "ce_sagaoutcome";
+
+/// Headers in order. As JSON they are an object of strings.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Headers(Vec<(Cow<'static, str>, String)>);
+
+impl Headers {
+    pub fn push(&mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) {
+        self.0.push((name.into(), value.into()));
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
+        self.push(name, value);
+        self
+    }
+
+    /// The last value under this name, as Kafka's own clients read it.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().rev().find(|(found, _)| *found == name).map(|(_, value)| value)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> + ExactSizeIterator {
+        self.0.iter().map(|(name, value)| (name.as_ref(), value.as_str()))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("strings always serialise")
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.iter().map(|(name, value)| name.len() + value.len()).sum()
+    }
+}
+
+impl<N: Into<Cow<'static, str>>, V: Into<String>> Extend<(N, V)> for Headers {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
+        self.0.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+}
+
+impl<N: Into<Cow<'static, str>>, V: Into<String>> FromIterator<(N, V)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut headers = Self::default();
+        headers.extend(pairs);
+        headers
+    }
+}
+
+impl Serialize for Headers {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Headers {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(IndexMap::<String, String>::deserialize(deserializer)?.into_iter().collect())
+    }
+}

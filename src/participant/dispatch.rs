@@ -1,0 +1,177 @@
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::service::Service;
+use super::{batch, external};
+use crate::inbox::Delivery;
+use crate::kafka::{Receipt, Subscription};
+use crate::message::{Command, Failure, Outcome, Record, command_topic};
+use crate::parked::{self, Kind};
+use crate::sql;
+
+const EXTERNAL_CALLS: usize = 64;
+
+/// A command that waits for its answer.
+pub(super) struct Job {
+    pub(super) command: Arc<Command>,
+    /// Set once it failed in company: it then gets a transaction of its own.
+    pub(super) alone: bool,
+    origin: Origin,
+}
+
+enum Origin {
+    Kafka(Receipt),
+    Replay(oneshot::Sender<()>),
+}
+
+impl Origin {
+    fn finish(self) {
+        match self {
+            Self::Kafka(receipt) => receipt.finish(),
+            Self::Replay(done) => drop(done.send(())),
+        }
+    }
+}
+
+impl Job {
+    pub(super) fn delivery(&self, external: bool) -> Delivery {
+        let Command { sequence, phase, give_up, .. } = *self.command;
+        Delivery { sequence, phase, give_up, external }
+    }
+}
+
+/// Moves commands from Kafka to their handlers, and answers back.
+#[derive(Clone)]
+pub(super) struct Dispatcher {
+    pub(super) service: Arc<Service>,
+    /// The receipts bound it.
+    queue: mpsc::UnboundedSender<Job>,
+    external_calls: Arc<Semaphore>,
+    lines: external::Lines,
+    /// Cancelled when the work in hand has had its time to finish.
+    abort: CancellationToken,
+}
+
+pub(super) async fn serve(service: &Arc<Service>, stop: &CancellationToken) {
+    let participant = &service.participant;
+    if participant.commands.is_empty() && participant.external.is_empty() {
+        return;
+    }
+    let (queue, waiting) = mpsc::unbounded_channel();
+    let external_calls = Arc::new(Semaphore::new(EXTERNAL_CALLS));
+    let dispatcher = Dispatcher {
+        service: service.clone(),
+        queue,
+        external_calls,
+        lines: external::Lines::default(),
+        abort: CancellationToken::new(),
+    };
+    let _abort = dispatcher.abort.clone().drop_guard();
+    let subscription = Subscription {
+        instance: participant.instance.clone(),
+        ..Subscription::new(&participant.name, vec![command_topic(&participant.name)])
+    };
+    let replay = |record| {
+        let (done, replayed) = oneshot::channel();
+        dispatcher.accept(record, Origin::Replay(done));
+        async { replayed.await.unwrap_or(()) }
+    };
+    tokio::select! {
+        () = subscription.run(&service.kafka, stop, |record, receipt| dispatcher.accept(record, Origin::Kafka(receipt))) => {}
+        () = dispatcher.work_off(waiting) => {}
+        () = parked::serve_replays(&service.db, &participant.name, Kind::Command, replay) => {}
+    }
+}
+
+impl Dispatcher {
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.abort.clone().run_until_cancelled_owned(task));
+    }
+
+    fn accept(&self, record: Record, origin: Origin) {
+        let (this, participant) = (self.clone(), &self.service.participant);
+        let job = match Command::read(record) {
+            Ok(command) => Job { command: Arc::new(command), alone: false, origin },
+            Err(unreadable) => {
+                return self.spawn(async move {
+                    let (service, (record, cause)) = (&this.service, &*unreadable);
+                    let park = || {
+                        parked::park(
+                            &service.db,
+                            &service.participant.name,
+                            Kind::Command,
+                            record,
+                            cause,
+                        )
+                    };
+                    sql::insist("park a command", park).await;
+                    origin.finish();
+                });
+            }
+        };
+        if participant.commands.contains_key(&job.command.name) {
+            self.enqueue(job);
+        } else if participant.external.contains_key(&job.command.name) {
+            let mut turn = self.lines.join(&job);
+            self.spawn(async move {
+                turn.wait().await;
+                let _call = this.external_calls.acquire().await;
+                let outcome = external::answer(&this.service, &job).await;
+                this.reply(vec![(job, outcome)]);
+            });
+        } else {
+            // An error, not a rejection: a newer release of the service may be rolling out.
+            let message = format!("{} has no handler for {}", participant.name, job.command.name);
+            self.reply(vec![(job, Some(Outcome::Error(Failure::new("unknown_command", message))))]);
+        }
+    }
+
+    pub(super) fn enqueue(&self, job: Job) {
+        drop(self.queue.send(job));
+    }
+
+    /// Gives each free worker whatever has queued up, so that batches grow only under load.
+    async fn work_off(&self, mut waiting: mpsc::UnboundedReceiver<Job>) {
+        let participant = &self.service.participant;
+        let (workers, mut jobs) =
+            (Arc::new(Semaphore::new(participant.workers)), Vec::<Job>::new());
+        while let Ok(worker) = workers.clone().acquire_owned().await {
+            if jobs.is_empty() {
+                waiting.recv_many(&mut jobs, participant.batch).await;
+            }
+            let company = jobs.iter().take_while(|job| !job.alone).count();
+            let (this, batch) = (self.clone(), jobs.drain(..company.max(1)).collect());
+            self.spawn(async move {
+                batch::answer(&this, batch).await;
+                drop(worker);
+            });
+        }
+    }
+
+    /// Sends the answers, and only then lets the offsets move.
+    pub(super) fn reply(&self, answered: Vec<(Job, Option<Outcome>)>) {
+        let send = |(job, outcome): (Job, Option<Outcome>)| {
+            if let Some(Outcome::Error(failure)) = &outcome {
+                tracing::warn!(command = ?job.command.name, run = ?job.command.run, error = ?failure.message, "a command ended in an error");
+            }
+            (
+                outcome.map(|outcome| self.service.kafka.send_reply(&job.command.reply(&outcome))),
+                job,
+            )
+        };
+        let sends: Vec<_> = answered.into_iter().map(send).collect();
+        self.spawn(async move {
+            for (send, job) in sends {
+                if let Some(send) = send
+                    && let Err(error) = send.await
+                {
+                    // The inbox has the answer, and gives it when the command is sent again.
+                    tracing::warn!(run = ?job.command.run, %error, "Kafka did not take a reply");
+                }
+                job.origin.finish();
+            }
+        });
+    }
+}

@@ -1,0 +1,60 @@
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::answer::{self, Answer};
+use crate::message::Json;
+
+/// A user's function, with its types erased. `C` is what it works in.
+pub(super) struct Handler<C>(
+    Arc<dyn Fn(C, Json) -> BoxFuture<'static, Answer<Json>> + Send + Sync>,
+);
+
+impl<C: Send + 'static> Handler<C> {
+    pub(super) fn new<D, R, F>(handle: impl Fn(C, D) -> F + Send + Sync + 'static) -> Self
+    where
+        D: DeserializeOwned,
+        R: Serialize,
+        F: Future<Output = Answer<R>> + Send + 'static,
+    {
+        let handle = Arc::new(handle);
+        Self(Arc::new(move |context, data| {
+            let handle = handle.clone();
+            async move {
+                let answer =
+                    handle(context, data.decode().context("the message's data does not fit")?);
+                answer::encode(&answer.await?)
+            }
+            .boxed()
+        }))
+    }
+
+    /// A panic is an error like any other. Nothing if the handler is still at work after `limit`.
+    pub(super) async fn run(
+        &self,
+        context: C,
+        data: &Json,
+        limit: Duration,
+    ) -> Option<Answer<Json>> {
+        let guarded = AssertUnwindSafe((self.0)(context, data.clone())).catch_unwind();
+        let ended = tokio::time::timeout(limit, guarded).await.ok()?;
+        Some(ended.unwrap_or_else(|_| Err(anyhow!("the handler panicked").into())))
+    }
+
+    /// Like [`Handler::run`], where running out of time is an error too.
+    pub(super) async fn run_within(
+        &self,
+        context: C,
+        data: &Json,
+        limit: Duration,
+    ) -> Answer<Json> {
+        let too_slow = || Err(anyhow!("the handler took more than {limit:?}").into());
+        self.run(context, data, limit).await.unwrap_or_else(too_slow)
+    }
+}

@@ -1,0 +1,94 @@
+use std::time::Duration;
+
+use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
+use sea_orm::{
+    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbErr,
+    SqliteTransactionMode, TransactionOptions, TransactionTrait, sqlx,
+};
+use sea_orm_migration::MigratorTrait;
+
+/// Which database to use.
+#[derive(Clone, clap::Args)]
+pub struct DatabaseSettings {
+    /// postgres://USER:PASSWORD@HOST/NAME, or sqlite://FILE.
+    #[arg(long, env = "SAGAMILL_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// The most connections to open. SQLite always has one.
+    #[arg(long, env = "SAGAMILL_POOL_SIZE", default_value_t = 8, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub pool_size: u32,
+}
+
+impl DatabaseSettings {
+    pub fn new(database_url: impl Into<String>, pool_size: u32) -> Self {
+        Self { database_url: database_url.into(), pool_size }
+    }
+
+    fn options(&self) -> Result<ConnectOptions, DbErr> {
+        // Checked here because SeaORM's own message for this repeats the URL and its password.
+        let scheme = url::Url::parse(&self.database_url).map(|url| url.scheme().to_owned());
+        let pool_size = match scheme.as_deref() {
+            Ok("postgres" | "postgresql") => self.pool_size,
+            Ok("sqlite") => 1,
+            _ => {
+                let expected = "postgres://USER:PASSWORD@HOST/NAME or sqlite://FILE";
+                return Err(DbErr::Custom(format!("the database URL should read {expected}")));
+            }
+        };
+        let mut options = ConnectOptions::new(&self.database_url);
+        options
+            .max_connections(pool_size)
+            .acquire_timeout(Duration::from_secs(10))
+            .sqlx_logging(false)
+            .test_before_acquire(false)
+            .test_before_acquire_if_idle_for(Duration::from_secs(1))
+            .map_sqlx_sqlite_opts(|options| {
+                options
+                    .create_if_missing(true)
+                    .journal_mode(SqliteJournalMode::Wal)
+                    .synchronous(SqliteSynchronous::Full)
+            });
+        Ok(options)
+    }
+
+    /// Opens a pool that runs only Sagamill's own statements.
+    pub(crate) async fn connect_own(&self) -> Result<DatabaseConnection, DbErr> {
+        let mut options = self.options()?;
+        options.map_sqlx_postgres_pool_opts(|pool| {
+            pool.after_connect(|connection, _| {
+                let settings =
+                    super::own_settings("SET") + "SET plan_cache_mode = force_generic_plan";
+                Box::pin(async move {
+                    sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(connection).await.map(drop)
+                })
+            })
+        });
+        Database::connect(options).await
+    }
+}
+
+/// Opens a pool with durable commits.
+pub async fn connect(settings: &DatabaseSettings) -> Result<DatabaseConnection, DbErr> {
+    Database::connect(settings.options()?).await
+}
+
+/// Begins a transaction that will write. On SQLite it takes the write lock at once, since a
+/// reader that tries to take it later fails instead of waiting.
+pub async fn begin(db: &DatabaseConnection) -> Result<DatabaseTransaction, DbErr> {
+    db.begin_with_options(TransactionOptions {
+        sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
+        ..TransactionOptions::default()
+    })
+    .await
+}
+
+/// Applies `M`'s pending migrations under a lock, so that many processes may start at once.
+pub async fn migrate<M: MigratorTrait>(db: &DatabaseConnection) -> Result<(), DbErr> {
+    let tx = begin(db).await?;
+    if super::is_postgres(db) {
+        tx.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('sagamill_migrate'), 0)")
+            .await?;
+    }
+    M::up(&tx, None).await?;
+    tx.commit().await
+}

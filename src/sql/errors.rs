@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use sea_orm::{DbErr, RuntimeErr, sqlx};
+
+use crate::backoff::Backoff;
+
+/// Whether the same statement could succeed later. If not, the fault is in the data.
+pub(crate) fn is_transient(error: &DbErr) -> bool {
+    let cause = match error {
+        DbErr::ConnectionAcquire(_) | DbErr::Conn(_) => return true,
+        DbErr::Exec(RuntimeErr::SqlxError(cause)) | DbErr::Query(RuntimeErr::SqlxError(cause)) => {
+            cause.as_ref()
+        }
+        _ => return false,
+    };
+    match cause {
+        sqlx::Error::Database(refusal) => {
+            let code = refusal.code().unwrap_or_default();
+            if refusal.try_downcast_ref::<sqlx::postgres::PgDatabaseError>().is_some() {
+                // Bad data, a broken constraint, a swallowed error, a value too large, or a raised
+                // exception. All
+                // else (a lost connection, a deadlock, a full disk, a standby) is not the data's fault.
+                !["22", "23", "25P02", "54", "P0"].iter().any(|class| code.starts_with(class))
+            } else {
+                // SQLITE_TOOBIG, SQLITE_CONSTRAINT and SQLITE_MISMATCH.
+                !code.parse().is_ok_and(|code: u32| matches!(code & 0xff, 18..=20))
+            }
+        }
+        sqlx::Error::Encode(_) | sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. } => false,
+        _ => true,
+    }
+}
+
+/// Repeats `work` for as long as the database is away. An error is then the data's fault.
+pub(crate) async fn persist<T, F>(what: &str, mut work: impl FnMut() -> F) -> Result<T, DbErr>
+where
+    F: Future<Output = Result<T, DbErr>>,
+{
+    let mut backoff = Backoff::up_to(Duration::from_secs(1));
+    loop {
+        match work().await {
+            Err(error) if is_transient(&error) => backoff.after(what, error).await,
+            settled => return settled,
+        }
+    }
+}
+
+/// Repeats `work` until it succeeds, for what must not be skipped whatever the error.
+pub(crate) async fn insist<T, F>(what: &str, mut work: impl FnMut() -> F) -> T
+where
+    F: Future<Output = Result<T, DbErr>>,
+{
+    let mut backoff = Backoff::up_to(Duration::from_secs(10));
+    loop {
+        match persist(what, &mut work).await {
+            Ok(done) => return done,
+            Err(error) => backoff.after(what, error).await,
+        }
+    }
+}
