@@ -13,6 +13,8 @@ mod pivot;
 mod schema;
 mod steps;
 mod template;
+#[cfg(test)]
+mod tests;
 mod visibility;
 mod yaml;
 

@@ -153,15 +153,15 @@ fn escaped(text: &str) -> String {
 
 /// Refuses a template that no data could make fit its field.
 fn check_shape(node: &Node, shape: Shape) -> Result<(), Fault> {
-    let is_open = match &node.content {
+    let is_expression = match &node.content {
         // A text that does not split has its own fault.
-        Content::Scalar(scalar) => !split(scalar, node.position).is_ok_and(|it| !is_whole(&it)),
+        Content::Scalar(scalar) => split(scalar, node.position).ok().is_none_or(|it| is_whole(&it)),
         _ => false,
     };
     let wanted = match shape {
         Shape::Text => return fields::text(node).map(drop),
-        Shape::Condition if !is_open && fields::boolean(node).is_err() => "a condition",
-        Shape::List if !is_open && !matches!(node.content, Content::List(_)) => "a list",
+        Shape::Condition if !is_expression && fields::boolean(node).is_err() => "a condition",
+        Shape::List if !is_expression && !matches!(node.content, Content::List(_)) => "a list",
         _ => return Ok(()),
     };
     Err(fields::expected(node, wanted).help("write the whole value as one expression: ${...}"))

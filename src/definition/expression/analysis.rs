@@ -10,7 +10,7 @@ use crate::definition::fault::{Fault, Report};
 use crate::definition::visibility::{Variable, Visibility};
 use crate::definition::{Position, StepIndex};
 
-/// Levels of nesting in an expression. Evaluation takes stack in proportion.
+/// Levels of nesting in an expression. Each takes 35 KiB of stack to evaluate in a debug build.
 pub(super) const DEEPEST: u16 = 32;
 
 /// What must be handed to CEL for an expression. It is given nothing else.
