@@ -4,6 +4,7 @@
 //! `server` feature.
 
 mod backoff;
+pub mod follower;
 pub mod inbox;
 pub mod kafka;
 pub mod limits;

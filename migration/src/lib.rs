@@ -15,6 +15,8 @@ const EVENT_INBOX: Script =
     Script::new("m0003_sagamill_event_inbox").both(include_str!("../sql/event_inbox.sql"));
 const COMMAND_INBOX: Script =
     Script::new("m0004_sagamill_command_inbox").both(include_str!("../sql/command_inbox.sql"));
+const SORTED_SETS: Script =
+    Script::new("m0005_sagamill_sorted_sets").both(include_str!("../sql/sorted_sets.sql"));
 const RUNS: Script = Script::new("m0004_sagamill_runs")
     .both(include_str!("../sql/runs.sql"))
     .postgres(include_str!("../sql/runs.postgres.sql"));
@@ -37,7 +39,7 @@ pub struct ParticipantMigrator;
 
 impl MigratorTrait for ParticipantMigrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        [OUTBOX, RELAY, EVENT_INBOX, COMMAND_INBOX].map(Script::boxed).into()
+        [OUTBOX, RELAY, EVENT_INBOX, COMMAND_INBOX, SORTED_SETS].map(Script::boxed).into()
     }
 
     fn migration_table_name() -> DynIden {

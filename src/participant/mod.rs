@@ -40,4 +40,4 @@ pub use service::{Participant, migrate, stop_on_signal};
 pub use tokio_util::sync::CancellationToken;
 
 pub use crate::outbox::{NewEvent, publish};
-pub use crate::sql::{DatabaseSettings, begin, connect};
+pub use crate::sql::{DatabaseSettings, begin, connect, migrate as apply_migrations};
