@@ -17,3 +17,5 @@ mod sql;
 
 #[cfg(feature = "server")]
 pub mod definition;
+#[cfg(feature = "server")]
+pub mod machine;

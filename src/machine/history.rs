@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Order, Place, Status};
+use crate::definition::StepIndex;
+use crate::message::{Failure, Phase};
+
+/// One line of a run's history, as it is stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub kind: EntryKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepIndex>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u32>,
+    /// Absent for an action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<Box<Order>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EntryKind {
+    Accepted,
+    /// The run's status changed.
+    Status,
+    Skipped,
+    /// A command was issued, or sent again.
+    Command,
+    /// A command was sent again to be given up.
+    GiveUp,
+    Succeeded,
+    Rejected,
+    Error,
+    Timeout,
+    /// An expression failed, a limit was passed, or the broker refused the message.
+    Failed,
+    Publish,
+    Published,
+    Waiting,
+    Event,
+    Sleeping,
+    Woke,
+    Operator,
+    /// A command took effect after an operator had stopped waiting for it.
+    LateSuccess,
+}
+
+impl Entry {
+    pub(super) fn new(kind: EntryKind) -> Self {
+        Self { kind, step: None, item: None, phase: None, attempt: None, error: None, status: None, order: None }
+    }
+
+    pub(super) fn at(kind: EntryKind, at: Place) -> Self {
+        let phase = (at.phase == Phase::Compensation).then_some(at.phase);
+        Self { step: Some(at.step), item: at.item, phase, ..Self::new(kind) }
+    }
+}

@@ -1,0 +1,140 @@
+//! The operators' verbs.
+
+use super::decider::{Decider, Trouble};
+use super::state::Pivot;
+use super::{Entry, EntryKind, Order, ReasonKind, Run, Slot, Stage, Status, StepStatus, Task, Verb, Waived};
+use crate::message::{Json, Phase};
+
+/// Why a verb does not apply to a run.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the run is already {0}")]
+    Already(Status),
+    #[error("the run has issued its pivot, so it can only go forward")]
+    PastPivot,
+    #[error("the run is {0}, and only a stuck run takes this")]
+    NotStuck(Status),
+    #[error("no command is waiting for an answer")]
+    NothingOpen,
+    #[error("step {0} has an unanswered command that could still take effect; give it up first, or use force")]
+    Unanswered(String),
+}
+
+impl Run {
+    /// Whether the verb would be obeyed now.
+    pub fn allows(&self, verb: Verb, force: bool) -> Result<(), Refusal> {
+        let state = &self.state;
+        let mut stuck = state.tasks.iter().filter(|task| task.stuck.is_some());
+        let answered = |open: Option<&Task>| match open.filter(|task| task.is_unanswered() && !force) {
+            Some(task) => Err(Refusal::Unanswered(self.label(task.at))),
+            None => Ok(()),
+        };
+        match verb {
+            _ if state.status.is_final() => Err(Refusal::Already(state.status)),
+            Verb::Cancel if state.undoing.is_some() => Err(Refusal::Already(Status::Compensating)),
+            Verb::Cancel if !state.can_turn_back() => Err(Refusal::PastPivot),
+            Verb::Cancel => Ok(()),
+            _ if state.status != Status::Stuck => Err(Refusal::NotStuck(state.status)),
+            Verb::Retry => Ok(()),
+            Verb::GiveUp if stuck.any(|task| task.is_unanswered() || self.never_left(task)) => Ok(()),
+            Verb::GiveUp => Err(Refusal::NothingOpen),
+            Verb::Resolve => answered(state.tasks.iter().find(|task| task.stuck.is_some())),
+            Verb::Abandon => answered(state.tasks.iter().find(|task| task.is_unanswered())),
+        }
+    }
+
+    /// Whether it is an action that the broker refused while the run could still turn back.
+    fn never_left(&self, task: &Task) -> bool {
+        task.stage == Stage::Refused && self.state.undoing.is_none() && self.state.pivot != Pivot::Passed
+    }
+}
+
+impl Decider<'_> {
+    pub(super) fn obey(&mut self, order: &Order) -> Result<(), Refusal> {
+        self.run.allows(order.verb, order.force)?;
+        self.note(Entry { order: Some(Box::new(order.clone())), ..Entry::new(EntryKind::Operator) });
+        match order.verb {
+            Verb::Cancel => {
+                let message = order.note.clone().unwrap_or_else(|| format!("cancelled by {}", order.by));
+                self.turn_back(self.reason(None, Trouble::new(ReasonKind::Cancelled, message)));
+            }
+            Verb::Retry => {
+                self.run.state.halted = None;
+                self.each_stuck(Self::retry);
+            }
+            Verb::GiveUp => self.each_stuck(Self::give_up),
+            Verb::Resolve => self.resolve(order.data.clone().unwrap_or_else(Json::empty)),
+            Verb::Abandon => self.abandon(),
+        }
+        Ok(())
+    }
+
+    fn each_stuck(&mut self, act: fn(&mut Self, Task)) {
+        for number in self.task_numbers() {
+            self.with_task(number, |this, task| match task.stuck {
+                Some(_) => act(this, task),
+                None => this.run.state.put_task(task),
+            });
+        }
+    }
+
+    fn retry(&mut self, task: Task) {
+        let (at, undoing) = (task.at, self.run.state.undoing.is_some());
+        let step = self.run.state.step_mut(at.step);
+        let starts_over = task.stage == Stage::Refused && at.phase == Phase::Action && at.item.is_none();
+        if starts_over {
+            (step.status, step.issued) = (StepStatus::Pending, 0);
+            return;
+        }
+        // An action of a run that is undoing can only be given up.
+        let giving_up = undoing && at.phase == Phase::Action;
+        if at.phase == Phase::Action && !undoing {
+            step.status = StepStatus::Running;
+        }
+        match task.stage {
+            Stage::Refused => self.issue(at),
+            _ => self.send_again(Task { stuck: None, forgiven: task.sends, giving_up, ..task }),
+        }
+    }
+
+    fn give_up(&mut self, task: Task) {
+        if task.is_unanswered() {
+            self.send_again(Task { stuck: None, forgiven: task.sends, giving_up: true, ..task });
+        } else if let Some(reason) = task.stuck.clone().filter(|_| self.run.never_left(&task)) {
+            self.spare(task.at);
+            self.turn_back(reason);
+        } else {
+            self.run.state.put_task(task);
+        }
+    }
+
+    /// Settles what the run's reason names: its first stuck task, or else its output.
+    fn resolve(&mut self, data: Json) {
+        if self.run.state.halted.take().is_some() {
+            return self.keep(Slot::Output, data);
+        }
+        let Some(index) = self.run.state.tasks.iter().position(|task| task.stuck.is_some()) else { return };
+        let task = self.run.state.tasks.remove(index);
+        self.waive(&task);
+        match task.at.phase {
+            Phase::Action => self.settle_action(task.at, StepStatus::Resolved, data),
+            Phase::Compensation if task.at.item.is_none() => self.run.state.step_mut(task.at.step).status = StepStatus::Resolved,
+            Phase::Compensation => {}
+        }
+    }
+
+    fn abandon(&mut self) {
+        self.run.state.halted = self.run.state.stuck_on().cloned();
+        for task in std::mem::take(&mut self.run.state.tasks) {
+            self.stop_listening(&task);
+            self.waive(&task);
+        }
+        self.set_status(Status::Abandoned);
+    }
+
+    fn waive(&mut self, task: &Task) {
+        if task.is_unanswered() {
+            self.run.state.waived.push(Waived { number: task.number, at: task.at, succeeded: false });
+        }
+    }
+}
