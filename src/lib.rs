@@ -16,6 +16,20 @@ mod settings;
 mod sql;
 
 #[cfg(feature = "server")]
+mod api;
+#[cfg(feature = "server")]
+pub mod cli;
+#[cfg(feature = "server")]
 pub mod definition;
 #[cfg(feature = "server")]
+mod engine;
+#[cfg(feature = "server")]
 pub mod machine;
+#[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "server")]
+pub mod stand_in;
+#[cfg(feature = "server")]
+mod store;
+#[cfg(feature = "server")]
+pub mod telemetry;

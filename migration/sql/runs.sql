@@ -87,3 +87,24 @@ CREATE TABLE sagamill_waits (
     task   bigint NOT NULL,
     PRIMARY KEY (signal, run, task)
 );
+
+-- Which events the orchestrator reads, for whom, and from when.
+CREATE TABLE sagamill_subscriptions (
+    saga       text NOT NULL,
+    topic      text NOT NULL,
+    event      text NOT NULL,
+    is_trigger boolean NOT NULL,
+    consumer   text NOT NULL,
+    since      bigint NOT NULL,
+    version    text NOT NULL,
+    PRIMARY KEY (saga, topic, event, is_trigger)
+);
+
+-- Runs by saga and status. Each node adds to a slot of its own, and the slots sum to the count.
+CREATE TABLE sagamill_counts (
+    saga   text COLLATE "C" NOT NULL,
+    status text COLLATE "C" NOT NULL,
+    slot   bigint NOT NULL,
+    runs   bigint NOT NULL,
+    PRIMARY KEY (saga, status, slot)
+);

@@ -67,6 +67,13 @@ pub struct CommandStep {
     pub stand_in: StandIn,
 }
 
+impl CommandStep {
+    /// The action, or when `undoing` the compensation if there is one.
+    pub fn call(&self, undoing: bool) -> &Call {
+        self.compensation.as_ref().filter(|_| undoing).unwrap_or(&self.action)
+    }
+}
+
 /// One of a step's two commands. A compensation that states no data has its action's.
 #[derive(Debug, Clone)]
 pub struct Call {

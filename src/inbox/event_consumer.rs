@@ -25,6 +25,11 @@ pub(crate) trait EventSink: Sync {
     /// What to act on once the transaction has committed.
     type Applied: Send;
 
+    /// Called first in each transaction, for a sink whose wants are in the database.
+    fn prepare(&self, _: &DatabaseTransaction) -> impl Future<Output = Result<(), DbErr>> + Send {
+        async { Ok(()) }
+    }
+
     fn wants(&self, topic: &str, name: &str) -> bool;
 
     fn apply(
@@ -106,6 +111,19 @@ impl<S: EventSink> EventConsumer<S> {
         }
     }
 
+    /// One try at a record whose sender can be told of a failure.
+    #[cfg(feature = "server")]
+    pub(crate) async fn try_receive(&self, record: Record) -> anyhow::Result<()> {
+        self.transact(Work::Arrived(&[record]), false).await
+    }
+
+    /// Looks after held and parked events for a consumer that reads no topic.
+    #[cfg(feature = "server")]
+    pub(crate) async fn keep_tidy(&self) {
+        let (_silent, arrivals) = mpsc::unbounded_channel();
+        self.apply_arrivals(arrivals).await;
+    }
+
     async fn tidy(&self, may_skip: bool) -> Result<(), DbErr> {
         let patience = if may_skip { OPENING_PATIENCE.as_millis() as i64 } else { i64::MAX };
         loop {
@@ -141,6 +159,7 @@ impl<S: EventSink> EventConsumer<S> {
 
     async fn transact(&self, work: Work<'_>, park_failures: bool) -> anyhow::Result<()> {
         let tx = Arc::new(sql::begin(&self.db).await?);
+        self.sink.prepare(&tx).await?;
         let due = match work {
             Work::Arrived(records) => event_table::admit(&*tx, &self.name, records, &[]).await?,
             Work::Stalled(sources) => event_table::admit(&*tx, &self.name, &[], sources).await?,

@@ -8,6 +8,7 @@ mod client;
 mod embedded;
 mod offsets;
 mod producer;
+mod progress;
 mod settings;
 mod subscription;
 mod transactions;
@@ -17,6 +18,9 @@ pub use client::Kafka;
 pub use embedded::EmbeddedBroker;
 pub use offsets::{Assignment, Receipt};
 pub use producer::SendError;
+pub use progress::{GroupProgress, Offsets};
 pub use settings::KafkaSettings;
+#[cfg(feature = "server")]
+pub(crate) use settings::legal_name;
 pub use subscription::Subscription;
 pub(crate) use transactions::Transactions;

@@ -28,7 +28,7 @@ pub struct KafkaSettings {
     pub partitions: i32,
 }
 
-fn legal_name(name: &str) -> Result<String, &'static str> {
+pub(crate) fn legal_name(name: &str) -> Result<String, &'static str> {
     crate::message::is_topic_name(name)
         .then(|| name.into())
         .ok_or("Kafka allows only ASCII letters, digits, '.', '_' and '-' here")

@@ -12,9 +12,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::offsets::Partitions;
-use super::{Assignment, Kafka, Receipt};
+use super::{Assignment, GroupProgress, Kafka, Receipt};
 use crate::backoff::Backoff;
-use crate::message::{Headers, Record};
+use crate::message::{Headers, Record, Timestamp, header};
 
 /// How much unfinished work a consumer hands out, in units of [`UNIT_BYTES`].
 const ROOM: u32 = 4096;
@@ -30,11 +30,19 @@ pub struct Subscription {
     /// With a name, a process that restarts takes its partitions back at once.
     pub instance: Option<String>,
     pub assignment: watch::Sender<Assignment>,
+    /// Where a new group starts. With it, each record also gets a [`header::BROKER_TIME`].
+    pub since: Option<Timestamp>,
 }
 
 impl Subscription {
     pub fn new(group: impl Into<String>, topics: Vec<String>) -> Self {
-        Self { group: group.into(), topics, instance: None, assignment: watch::Sender::default() }
+        Self {
+            group: group.into(),
+            topics,
+            instance: None,
+            since: None,
+            assignment: watch::Sender::default(),
+        }
     }
 
     /// Gives each record to `handle`, in partition order, until `stop`. Reading pauses while
@@ -64,6 +72,13 @@ impl Subscription {
     }
 
     async fn join(&self, kafka: &Kafka) -> KafkaResult<Member> {
+        if let Some(since) = self.since.filter(|since| since.0 > 0)
+            && !kafka.is_embedded().await
+        {
+            for topic in &self.topics {
+                GroupProgress::new(kafka, &self.group, topic)?.start_at(since).await?;
+            }
+        }
         let settings = kafka.settings();
         let group = settings.in_namespace(&self.group);
         let mut tuning = vec![
@@ -92,7 +107,7 @@ impl Subscription {
         let names: HashMap<String, String> =
             self.topics.iter().map(|topic| (settings.topic_name(topic), topic.clone())).collect();
         consumer.subscribe(&names.keys().map(String::as_str).collect::<Vec<_>>())?;
-        Ok(Member { consumer: Some(consumer), names })
+        Ok(Member { consumer: Some(consumer), names, stamps: self.since.is_some() })
     }
 }
 
@@ -101,6 +116,7 @@ struct Member {
     consumer: Option<StreamConsumer<Partitions>>,
     /// From the broker's topic names to the caller's.
     names: HashMap<String, String>,
+    stamps: bool,
 }
 
 impl Member {
@@ -160,10 +176,13 @@ impl Member {
             let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
             headers.map(|header| (header.key.to_owned(), text(header.value))).collect::<Headers>()
         }));
+        let mut headers = headers.unwrap_or_default();
+        let time = message.timestamp().to_millis().filter(|_| self.stamps);
+        headers.extend(time.map(|time| (header::BROKER_TIME, time.to_string())));
         Record {
             topic: self.names.get(message.topic()).cloned().unwrap_or_default(),
             key: message.key().unwrap_or_default().into(),
-            headers: headers.unwrap_or_default(),
+            headers,
             value: message.payload().unwrap_or_default().into(),
         }
     }

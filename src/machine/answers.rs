@@ -3,7 +3,9 @@
 use super::decider::{Decider, Trouble};
 use super::issue::command_step;
 use super::state::Pivot;
-use super::{Entry, EntryKind, Place, ReasonKind, Slot, Stage, StepStatus, Task, TaskNumber, retry};
+use super::{
+    Entry, EntryKind, Place, ReasonKind, Slot, Stage, StepStatus, Task, TaskNumber, retry,
+};
 use crate::definition::StepKind;
 use crate::limits::{self, Exceeded};
 use crate::message::{Json, Outcome, Phase};
@@ -11,26 +13,42 @@ use crate::message::{Json, Outcome, Phase};
 impl Decider<'_> {
     /// Takes the task out of the run if it is in a stage where the input means something.
     fn take(&mut self, number: TaskNumber, expected: impl Fn(&Task) -> bool) -> Option<Task> {
-        self.run.state.tasks.iter().find(|task| task.number == number).filter(|task| expected(task))?;
+        self.run
+            .state
+            .tasks
+            .iter()
+            .find(|task| task.number == number)
+            .filter(|task| expected(task))?;
         self.run.state.take_task(number)
     }
 
     pub(super) fn on_reply(&mut self, number: TaskNumber, outcome: &Result<Outcome, Exceeded>) {
         // An error counts once for each send. A definite answer counts whenever it comes.
         let is_error = matches!(outcome, Ok(Outcome::Error(_)));
-        let expected = |task: &Task| if is_error { matches!(task.stage, Stage::Sent(_)) } else { task.is_unanswered() };
+        let expected = |task: &Task| {
+            if is_error { matches!(task.stage, Stage::Sent(_)) } else { task.is_unanswered() }
+        };
         let Some(task) = self.take(number, expected) else {
             if matches!(outcome, Ok(Outcome::Succeeded(_)) | Err(_)) {
                 self.flag_late_success(number);
             }
             return;
         };
-        let trouble = |kind, failure: &crate::message::Failure| Trouble { kind, failure: failure.clone() };
+        let trouble =
+            |kind, failure: &crate::message::Failure| Trouble { kind, failure: failure.clone() };
         match outcome {
-            Ok(Outcome::Error(failure)) => self.on_failed_send(task, trouble(ReasonKind::Error, failure)),
-            Ok(Outcome::Rejected(failure)) => self.refuse(task.at, trouble(ReasonKind::Rejected, failure)),
-            _ if task.at.phase == Phase::Compensation => self.note(Entry::at(EntryKind::Succeeded, task.at)),
-            Ok(Outcome::Succeeded(data)) if self.has_room_for(data) => self.succeed(task.at, EntryKind::Succeeded, data),
+            Ok(Outcome::Error(failure)) => {
+                self.on_failed_send(task, trouble(ReasonKind::Error, failure))
+            }
+            Ok(Outcome::Rejected(failure)) => {
+                self.refuse(task.at, trouble(ReasonKind::Rejected, failure))
+            }
+            _ if task.at.phase == Phase::Compensation => {
+                self.note(Entry::at(EntryKind::Succeeded, task.at))
+            }
+            Ok(Outcome::Succeeded(data)) if self.has_room_for(data) => {
+                self.succeed(task.at, EntryKind::Succeeded, data)
+            }
             Ok(Outcome::Succeeded(_)) => self.on_oversized(task, Exceeded::Replies),
             Err(limit) => self.on_oversized(task, *limit),
         }
@@ -41,7 +59,12 @@ impl Decider<'_> {
     }
 
     fn flag_late_success(&mut self, number: TaskNumber) {
-        let waived = self.run.state.waived.iter_mut().find(|waived| waived.number == number && !waived.succeeded);
+        let waived = self
+            .run
+            .state
+            .waived
+            .iter_mut()
+            .find(|waived| waived.number == number && !waived.succeeded);
         if let Some(waived) = waived {
             waived.succeeded = true;
             let at = waived.at;
@@ -60,7 +83,9 @@ impl Decider<'_> {
     }
 
     pub(super) fn on_delivered(&mut self, number: TaskNumber) {
-        let Some(mut task) = self.take(number, |task| matches!(task.stage, Stage::Sent(_) | Stage::Publishing)) else {
+        let Some(mut task) =
+            self.take(number, |task| matches!(task.stage, Stage::Sent(_) | Stage::Publishing))
+        else {
             return;
         };
         if let Stage::Sent(deadline) = &mut task.stage {
@@ -74,13 +99,19 @@ impl Decider<'_> {
     }
 
     pub(super) fn on_undeliverable(&mut self, number: TaskNumber, cause: &str) {
-        let Some(mut task) = self.take(number, |task| matches!(task.stage, Stage::Sent(_) | Stage::Publishing)) else {
+        let Some(mut task) =
+            self.take(number, |task| matches!(task.stage, Stage::Sent(_) | Stage::Publishing))
+        else {
             return;
         };
         let trouble = Trouble::new(ReasonKind::Undeliverable, cause);
         let nothing_left = task.sends <= 1;
         if self.is_turning_back(task.at) && !task.giving_up {
-            if nothing_left { self.refuse(task.at, trouble) } else { self.on_failed_send(task, trouble) }
+            if nothing_left {
+                self.refuse(task.at, trouble)
+            } else {
+                self.on_failed_send(task, trouble)
+            }
         } else if nothing_left {
             self.note_trouble(task.at, &trouble);
             self.halt(task, Stage::Refused, trouble);
@@ -110,12 +141,16 @@ impl Decider<'_> {
 
     /// Takes an action as done. A `for_each` is over only when all its items are.
     pub(super) fn settle_action(&mut self, at: Place, status: StepStatus, data: Json) {
-        self.keep(at.item.map_or(Slot::Reply(at.step), |item| Slot::ItemReply(at.step, item)), data);
+        self.keep(
+            at.item.map_or(Slot::Reply(at.step), |item| Slot::ItemReply(at.step, item)),
+            data,
+        );
         let state = &mut self.run.state;
         if state.pivot == Pivot::Issued {
             state.pivot = Pivot::Passed;
         }
-        let others_failing = state.undoing.is_some() || state.tasks.iter().any(|task| task.at.step == at.step && task.stuck.is_some());
+        let others_failing = state.undoing.is_some()
+            || state.tasks.iter().any(|task| task.at.step == at.step && task.stuck.is_some());
         let step = state.step_mut(at.step);
         if at.item.is_none() || !others_failing {
             step.status = if at.item.is_none() { status } else { StepStatus::Running };
@@ -154,7 +189,8 @@ impl Decider<'_> {
 
     fn halt(&mut self, mut task: Task, stage: Stage, trouble: Trouble) {
         if task.at.phase == Phase::Action {
-            let status = if stage == Stage::Refused { StepStatus::Rejected } else { StepStatus::Unknown };
+            let status =
+                if stage == Stage::Refused { StepStatus::Rejected } else { StepStatus::Unknown };
             self.run.state.step_mut(task.at.step).status = status;
         }
         (task.stage, task.stuck) = (stage, Some(self.reason(Some(task.at), trouble)));
@@ -204,7 +240,8 @@ impl Decider<'_> {
     /// Stops asking for an action. Its compensation shuts it out; with none, a give-up will.
     pub(super) fn close_unknown(&mut self, task: Task) {
         self.run.state.step_mut(task.at.step).status = StepStatus::Unknown;
-        if matches!(&self.run.definition.steps[task.at.step].kind, StepKind::Command(command) if command.compensation.is_none()) {
+        if matches!(&self.run.definition.steps[task.at.step].kind, StepKind::Command(command) if command.compensation.is_none())
+        {
             self.run.state.put_task(Task { stage: Stage::Unknown, stuck: None, ..task });
         }
     }

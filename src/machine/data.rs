@@ -65,7 +65,8 @@ impl Data {
     /// Once every item has answered, the step's reply is the list of theirs.
     fn gather(&mut self, step: StepIndex) {
         if let Some(done) = self.loops.get_mut(&step).filter(|open| open.missing == 0) {
-            let replies = Json::encode(&std::mem::take(&mut done.replies)).expect("JSON always serialises");
+            let replies =
+                Json::encode(&std::mem::take(&mut done.replies)).expect("JSON always serialises");
             self.set_reply(step, replies);
         }
     }

@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use super::{Decision, Entry, EntryKind, Input, Place, Reason, ReasonKind, Record, Refusal, Run, Slot, Stage, Status, Task};
+use super::{
+    Decision, Entry, EntryKind, Input, Place, Reason, ReasonKind, Record, Refusal, Run, Slot,
+    Stage, Status, Task,
+};
 use crate::definition::{Definition, EvalError, RunFacts, Scope};
 use crate::limits::Exceeded;
 use crate::message::{Failure, Json, Timestamp};
@@ -9,7 +12,7 @@ use crate::message::{Failure, Json, Timestamp};
 pub(super) struct Decider<'a> {
     pub(super) run: &'a mut Run,
     pub(super) now: Timestamp,
-    pub(super) decision: Decision,
+    pub(super) decision: &'a mut Decision,
 }
 
 /// What went wrong, before it is known what that means for the run.
@@ -27,7 +30,10 @@ impl Trouble {
 
 impl From<EvalError> for Trouble {
     fn from(error: EvalError) -> Self {
-        Self::new(if error.limit { ReasonKind::Limit } else { ReasonKind::Expression }, error.to_string())
+        Self::new(
+            if error.limit { ReasonKind::Limit } else { ReasonKind::Expression },
+            error.to_string(),
+        )
     }
 }
 
@@ -37,15 +43,7 @@ impl From<Exceeded> for Trouble {
     }
 }
 
-impl<'a> Decider<'a> {
-    pub(super) fn new(run: &'a mut Run, now: Timestamp) -> Self {
-        Self { run, now, decision: Decision::default() }
-    }
-
-    pub(super) fn into_decision(self) -> Decision {
-        self.decision
-    }
-
+impl Decider<'_> {
     pub(super) fn apply(&mut self, input: &Input) -> Result<(), Refusal> {
         match input {
             Input::Turn => self.take_turn(),
@@ -113,16 +111,36 @@ impl<'a> Decider<'a> {
     }
 
     /// Evaluates something with the variables that the step can see.
-    pub(super) fn in_scope<T>(&self, at: Option<Place>, evaluate: impl FnOnce(&Scope<'_>) -> T) -> T {
+    pub(super) fn in_scope<T>(
+        &self,
+        at: Option<Place>,
+        evaluate: impl FnOnce(&Scope<'_>) -> T,
+    ) -> T {
         let run = &*self.run;
         let is_farewell = at.is_some_and(|at| run.definition.on_compensated.contains(&at.step));
-        let reason = run.state.undoing.as_ref().filter(|_| is_farewell).and_then(|why| serde_json::to_value(why).ok());
+        let reason = run
+            .state
+            .undoing
+            .as_ref()
+            .filter(|_| is_farewell)
+            .and_then(|why| serde_json::to_value(why).ok());
         let item = at.and_then(|at| {
             let index = at.item? as usize;
             Some((index, run.data.items(at.step)?.get(index)?))
         });
-        let facts = RunFacts { id: run.id.0, key: &run.key, started_at: run.started_at.into(), reason: reason.as_ref() };
-        evaluate(&Scope { input: run.data.input.as_ref(), steps: &run.data.replies, run: Some(facts), item, data: None })
+        let facts = RunFacts {
+            id: run.id.0,
+            key: &run.key,
+            started_at: run.started_at.into(),
+            reason: reason.as_ref(),
+        };
+        evaluate(&Scope {
+            input: run.data.input.as_ref(),
+            steps: &run.data.replies,
+            run: Some(facts),
+            item,
+            data: None,
+        })
     }
 
     pub(super) fn new_task(&mut self, at: Place, stage: Stage) -> Task {
@@ -161,7 +179,12 @@ impl<'a> Decider<'a> {
         self.decision.changed = true;
         let records = &mut self.decision.records;
         if records.last().is_none_or(|last| for_data && last.kept.is_some()) {
-            records.push(Record { position: self.run.state.records, at: self.now, entries: Vec::new(), kept: None });
+            records.push(Record {
+                position: self.run.state.records,
+                at: self.now,
+                entries: Vec::new(),
+                kept: None,
+            });
             self.run.state.records += 1;
         }
         records.last_mut().expect("one was just added")

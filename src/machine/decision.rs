@@ -12,15 +12,6 @@ pub struct Decision {
     pub effects: Vec<Effect>,
 }
 
-impl Decision {
-    /// Adds a later decision about the same run.
-    pub fn absorb(&mut self, later: Self) {
-        self.changed |= later.changed;
-        self.records.extend(later.records);
-        self.effects.extend(later.effects);
-    }
-}
-
 /// A stretch of history, with the data that came with it.
 #[derive(Debug, Clone)]
 pub struct Record {
@@ -35,8 +26,16 @@ pub enum Effect {
     Send(NewCommand),
     Publish(NewPublish),
     /// A `wait` began. Events for it should reach the run from now on.
-    Listen { task: TaskNumber, event: String, subject: String },
-    StopListening { task: TaskNumber, event: String, subject: String },
+    Listen {
+        task: TaskNumber,
+        event: String,
+        subject: String,
+    },
+    StopListening {
+        task: TaskNumber,
+        event: String,
+        subject: String,
+    },
 }
 
 #[derive(Debug, Clone)]

@@ -18,7 +18,10 @@ impl Decider<'_> {
                 Ok(output) => self.keep(Slot::Output, output),
                 Err(error) => {
                     let trouble = Trouble::from(error);
-                    self.note(Entry { error: Some(trouble.failure.clone()), ..Entry::new(EntryKind::Failed) });
+                    self.note(Entry {
+                        error: Some(trouble.failure.clone()),
+                        ..Entry::new(EntryKind::Failed)
+                    });
                     self.run.state.halted = Some(self.reason(None, trouble));
                 }
             }
@@ -26,7 +29,11 @@ impl Decider<'_> {
         self.is_free()
     }
 
-    pub(super) fn advance_in_order(&mut self, definition: &Definition, steps: &[StepIndex]) -> bool {
+    pub(super) fn advance_in_order(
+        &mut self,
+        definition: &Definition,
+        steps: &[StepIndex],
+    ) -> bool {
         steps.iter().all(|&step| self.advance(definition, step))
     }
 
@@ -43,7 +50,8 @@ impl Decider<'_> {
                 StepKind::Command(command) => self.fill_window(step, command),
                 StepKind::Sequence(steps) => self.advance_in_order(definition, steps),
                 StepKind::Parallel(branches) => {
-                    branches.iter().filter(|&&branch| !self.advance(definition, branch)).count() == 0
+                    branches.iter().filter(|&&branch| !self.advance(definition, branch)).count()
+                        == 0
                 }
                 StepKind::Publish(_) | StepKind::Wait(_) | StepKind::Sleep(_) => false,
             };
@@ -51,11 +59,16 @@ impl Decider<'_> {
                 self.run.state.step_mut(step).status = StepStatus::Succeeded;
             }
         }
-        matches!(self.run.state.step(step).status, StepStatus::Succeeded | StepStatus::Skipped | StepStatus::Resolved)
+        matches!(
+            self.run.state.step(step).status,
+            StepStatus::Succeeded | StepStatus::Skipped | StepStatus::Resolved
+        )
     }
 
     fn may_start(&self, step: StepIndex) -> bool {
-        self.is_free() && (self.run.state.undoing.is_none() || self.run.definition.on_compensated.contains(&step))
+        self.is_free()
+            && (self.run.state.undoing.is_none()
+                || self.run.definition.on_compensated.contains(&step))
     }
 
     fn begin(&mut self, definition: &Definition, step: StepIndex) -> Result<(), Trouble> {
@@ -69,7 +82,9 @@ impl Decider<'_> {
         }
         self.run.state.step_mut(step).status = StepStatus::Running;
         match &definition.steps[step].kind {
-            StepKind::Command(command) => command.for_each.as_ref().map_or(Ok(()), |each| self.list_items(at, each)),
+            StepKind::Command(command) => {
+                command.for_each.as_ref().map_or(Ok(()), |each| self.list_items(at, each))
+            }
             StepKind::Publish(publish) => self.publish(at, publish),
             StepKind::Wait(wait) => self.wait(at, wait),
             StepKind::Sleep(sleep) => self.sleep(at, sleep),
@@ -79,7 +94,9 @@ impl Decider<'_> {
 
     fn skip(&mut self, definition: &Definition, step: StepIndex) {
         self.run.state.step_mut(step).status = StepStatus::Skipped;
-        if let StepKind::Parallel(members) | StepKind::Sequence(members) = &definition.steps[step].kind {
+        if let StepKind::Parallel(members) | StepKind::Sequence(members) =
+            &definition.steps[step].kind
+        {
             members.iter().for_each(|&member| self.skip(definition, member));
         }
     }
@@ -101,7 +118,10 @@ impl Decider<'_> {
     fn fill_window(&mut self, step: StepIndex, command: &CommandStep) -> bool {
         let total = self.run.items(step).unwrap_or(1) as u32;
         let mut open = self.run.state.open_tasks(step);
-        while self.run.state.step(step).issued < total && open < concurrency(command) && self.may_start(step) {
+        while self.run.state.step(step).issued < total
+            && open < concurrency(command)
+            && self.may_start(step)
+        {
             let index = self.run.state.step(step).issued;
             self.run.state.step_mut(step).issued += 1;
             self.issue(place(step, command, index, Phase::Action));

@@ -56,7 +56,16 @@ pub enum EntryKind {
 
 impl Entry {
     pub(super) fn new(kind: EntryKind) -> Self {
-        Self { kind, step: None, item: None, phase: None, attempt: None, error: None, status: None, order: None }
+        Self {
+            kind,
+            step: None,
+            item: None,
+            phase: None,
+            attempt: None,
+            error: None,
+            status: None,
+            order: None,
+        }
     }
 
     pub(super) fn at(kind: EntryKind, at: Place) -> Self {

@@ -4,7 +4,9 @@ use super::decider::{Decider, Trouble};
 use super::retry::prompt_allowance;
 use super::state::Pivot;
 use super::{Effect, Entry, EntryKind, NewCommand, NewPublish, Place, ReasonKind, Stage, Task};
-use crate::definition::{CommandStep, Definition, PublishStep, Scope, Sleep, StepKind, Template, WaitStep};
+use crate::definition::{
+    CommandStep, Definition, PublishStep, Scope, Sleep, StepKind, Template, WaitStep,
+};
 use crate::limits::{self, Exceeded};
 use crate::message::{Headers, Json, Phase};
 
@@ -47,9 +49,12 @@ impl Decider<'_> {
         }
     }
 
-    fn render_command(&self, at: Place, command: &CommandStep) -> Result<(String, Headers, Json), Trouble> {
-        let undo = command.compensation.as_ref().filter(|_| at.phase == Phase::Compensation);
-        let call = undo.unwrap_or(&command.action);
+    fn render_command(
+        &self,
+        at: Place,
+        command: &CommandStep,
+    ) -> Result<(String, Headers, Json), Trouble> {
+        let call = command.call(at.phase == Phase::Compensation);
         self.in_scope(Some(at), |scope| {
             let data = match &call.with {
                 Some(with) => with.render(scope)?,
@@ -60,7 +65,12 @@ impl Decider<'_> {
         })
     }
 
-    fn dispatch(&mut self, mut task: Task, command: &CommandStep, (name, headers, data): (String, Headers, Json)) {
+    fn dispatch(
+        &mut self,
+        mut task: Task,
+        command: &CommandStep,
+        (name, headers, data): (String, Headers, Json),
+    ) {
         let (at, timeout) = (task.at, command.retry.timeout);
         let prompt_until = self.now + prompt_allowance(timeout);
         task.sends = task.sends.saturating_add(1);
@@ -70,7 +80,10 @@ impl Decider<'_> {
             step.attempts = step.attempts.max(task.sends);
         }
         let kind = if task.giving_up { EntryKind::GiveUp } else { EntryKind::Command };
-        self.note(Entry { attempt: Some(task.sends).filter(|&sends| sends > 1), ..Entry::at(kind, at) });
+        self.note(Entry {
+            attempt: Some(task.sends).filter(|&sends| sends > 1),
+            ..Entry::at(kind, at)
+        });
         self.decision.effects.push(Effect::Send(NewCommand {
             task: task.number,
             at,
@@ -88,28 +101,40 @@ impl Decider<'_> {
 
     /// The step is over when the broker has the event, so one that it refuses can stop the run.
     pub(super) fn publish(&mut self, at: Place, publish: &PublishStep) -> Result<(), Trouble> {
-        let (key, subject) = (self.name(at, publish.key.as_ref())?, self.name(at, publish.subject.as_ref())?);
+        let (key, subject) =
+            (self.name(at, publish.key.as_ref())?, self.name(at, publish.subject.as_ref())?);
         let data = self.in_scope(Some(at), |scope| publish.with.render(scope))?;
         data.check_limits()?;
         let headers = self.in_scope(Some(at), |scope| render_headers(&publish.headers, scope))?;
         let task = self.open(at, Stage::Publishing, EntryKind::Publish);
         self.mark_pivot(publish.pivot);
         let (topic, name) = (publish.topic.clone(), publish.event.clone());
-        self.decision.effects.push(Effect::Publish(NewPublish { task, topic, name, key, subject, headers, data }));
+        self.decision.effects.push(Effect::Publish(NewPublish {
+            task,
+            topic,
+            name,
+            key,
+            subject,
+            headers,
+            data,
+        }));
         Ok(())
     }
 
     pub(super) fn wait(&mut self, at: Place, wait: &WaitStep) -> Result<(), Trouble> {
         let subject = self.name(at, wait.subject.as_ref())?;
         let until = wait.timeout.map(|timeout| self.now + timeout);
-        let task = self.open(at, Stage::Waiting { subject: subject.clone(), until }, EntryKind::Waiting);
+        let task =
+            self.open(at, Stage::Waiting { subject: subject.clone(), until }, EntryKind::Waiting);
         self.decision.effects.push(Effect::Listen { task, event: wait.event.clone(), subject });
         Ok(())
     }
 
     /// Call it for every task that ends, in case it was a `wait`.
     pub(super) fn stop_listening(&mut self, task: &Task) {
-        if let (Stage::Waiting { subject, .. }, StepKind::Wait(wait)) = (&task.stage, &self.run.definition.steps[task.at.step].kind) {
+        if let (Stage::Waiting { subject, .. }, StepKind::Wait(wait)) =
+            (&task.stage, &self.run.definition.steps[task.at.step].kind)
+        {
             let (event, subject) = (wait.event.clone(), subject.clone());
             self.decision.effects.push(Effect::StopListening { task: task.number, event, subject });
         }
@@ -145,7 +170,10 @@ impl Decider<'_> {
         if name.len() > limits::KEY_BYTES {
             Err(Exceeded::Key(name.len()).into())
         } else if name.is_empty() || name.contains('\0') {
-            Err(Trouble::new(ReasonKind::Expression, "a key or a subject can neither be empty nor hold NUL"))
+            Err(Trouble::new(
+                ReasonKind::Expression,
+                "a key or a subject can neither be empty nor hold NUL",
+            ))
         } else {
             Ok(name)
         }

@@ -2,7 +2,9 @@
 
 use super::decider::{Decider, Trouble};
 use super::state::Pivot;
-use super::{Entry, EntryKind, Order, ReasonKind, Run, Slot, Stage, Status, StepStatus, Task, Verb, Waived};
+use super::{
+    Entry, EntryKind, Order, ReasonKind, Run, Slot, Stage, Status, StepStatus, Task, Verb, Waived,
+};
 use crate::message::{Json, Phase};
 
 /// Why a verb does not apply to a run.
@@ -16,7 +18,9 @@ pub enum Refusal {
     NotStuck(Status),
     #[error("no command is waiting for an answer")]
     NothingOpen,
-    #[error("step {0} has an unanswered command that could still take effect; give it up first, or use force")]
+    #[error(
+        "step {0} has an unanswered command that could still take effect; give it up first, or use force"
+    )]
     Unanswered(String),
 }
 
@@ -25,10 +29,11 @@ impl Run {
     pub fn allows(&self, verb: Verb, force: bool) -> Result<(), Refusal> {
         let state = &self.state;
         let mut stuck = state.tasks.iter().filter(|task| task.stuck.is_some());
-        let answered = |open: Option<&Task>| match open.filter(|task| task.is_unanswered() && !force) {
-            Some(task) => Err(Refusal::Unanswered(self.label(task.at))),
-            None => Ok(()),
-        };
+        let answered =
+            |open: Option<&Task>| match open.filter(|task| task.is_unanswered() && !force) {
+                Some(task) => Err(Refusal::Unanswered(self.label(task.at))),
+                None => Ok(()),
+            };
         match verb {
             _ if state.status.is_final() => Err(Refusal::Already(state.status)),
             Verb::Cancel if state.undoing.is_some() => Err(Refusal::Already(Status::Compensating)),
@@ -36,7 +41,9 @@ impl Run {
             Verb::Cancel => Ok(()),
             _ if state.status != Status::Stuck => Err(Refusal::NotStuck(state.status)),
             Verb::Retry => Ok(()),
-            Verb::GiveUp if stuck.any(|task| task.is_unanswered() || self.never_left(task)) => Ok(()),
+            Verb::GiveUp if stuck.any(|task| task.is_unanswered() || self.never_left(task)) => {
+                Ok(())
+            }
             Verb::GiveUp => Err(Refusal::NothingOpen),
             Verb::Resolve => answered(state.tasks.iter().find(|task| task.stuck.is_some())),
             Verb::Abandon => answered(state.tasks.iter().find(|task| task.is_unanswered())),
@@ -45,17 +52,23 @@ impl Run {
 
     /// Whether it is an action that the broker refused while the run could still turn back.
     fn never_left(&self, task: &Task) -> bool {
-        task.stage == Stage::Refused && self.state.undoing.is_none() && self.state.pivot != Pivot::Passed
+        task.stage == Stage::Refused
+            && self.state.undoing.is_none()
+            && self.state.pivot != Pivot::Passed
     }
 }
 
 impl Decider<'_> {
     pub(super) fn obey(&mut self, order: &Order) -> Result<(), Refusal> {
         self.run.allows(order.verb, order.force)?;
-        self.note(Entry { order: Some(Box::new(order.clone())), ..Entry::new(EntryKind::Operator) });
+        self.note(Entry {
+            order: Some(Box::new(order.clone())),
+            ..Entry::new(EntryKind::Operator)
+        });
         match order.verb {
             Verb::Cancel => {
-                let message = order.note.clone().unwrap_or_else(|| format!("cancelled by {}", order.by));
+                let message =
+                    order.note.clone().unwrap_or_else(|| format!("cancelled by {}", order.by));
                 self.turn_back(self.reason(None, Trouble::new(ReasonKind::Cancelled, message)));
             }
             Verb::Retry => {
@@ -81,7 +94,8 @@ impl Decider<'_> {
     fn retry(&mut self, task: Task) {
         let (at, undoing) = (task.at, self.run.state.undoing.is_some());
         let step = self.run.state.step_mut(at.step);
-        let starts_over = task.stage == Stage::Refused && at.phase == Phase::Action && at.item.is_none();
+        let starts_over =
+            task.stage == Stage::Refused && at.phase == Phase::Action && at.item.is_none();
         if starts_over {
             (step.status, step.issued) = (StepStatus::Pending, 0);
             return;
@@ -113,12 +127,16 @@ impl Decider<'_> {
         if self.run.state.halted.take().is_some() {
             return self.keep(Slot::Output, data);
         }
-        let Some(index) = self.run.state.tasks.iter().position(|task| task.stuck.is_some()) else { return };
+        let Some(index) = self.run.state.tasks.iter().position(|task| task.stuck.is_some()) else {
+            return;
+        };
         let task = self.run.state.tasks.remove(index);
         self.waive(&task);
         match task.at.phase {
             Phase::Action => self.settle_action(task.at, StepStatus::Resolved, data),
-            Phase::Compensation if task.at.item.is_none() => self.run.state.step_mut(task.at.step).status = StepStatus::Resolved,
+            Phase::Compensation if task.at.item.is_none() => {
+                self.run.state.step_mut(task.at.step).status = StepStatus::Resolved
+            }
             Phase::Compensation => {}
         }
     }
@@ -134,7 +152,11 @@ impl Decider<'_> {
 
     fn waive(&mut self, task: &Task) {
         if task.is_unanswered() {
-            self.run.state.waived.push(Waived { number: task.number, at: task.at, succeeded: false });
+            self.run.state.waived.push(Waived {
+                number: task.number,
+                at: task.at,
+                succeeded: false,
+            });
         }
     }
 }

@@ -38,7 +38,9 @@ impl FromStr for MessageId {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(run, task): (&str, &str)| Some(Self { run: RunId(run.parse().ok()?), task: task.parse().ok()? });
+        let parse = |(run, task): (&str, &str)| {
+            Some(Self { run: RunId(run.parse().ok()?), task: task.parse().ok()? })
+        };
         text.split_once('.').and_then(parse).ok_or("it is not the id of a command from Sagamill")
     }
 }
@@ -57,19 +59,31 @@ pub struct Run {
 
 impl Run {
     /// A run that is queued until [`Input::Turn`].
-    pub fn accept(id: RunId, definition: Arc<Definition>, key: String, input: Document, now: Timestamp) -> (Self, Decision) {
+    pub fn accept(
+        id: RunId,
+        definition: Arc<Definition>,
+        key: String,
+        input: Document,
+        now: Timestamp,
+    ) -> (Self, Decision) {
         let mut run = Self::restore(id, definition, key, now, State::default());
-        let mut decider = Decider::new(&mut run, now);
+        let mut decision = Decision::default();
+        let mut decider = Decider { run: &mut run, now, decision: &mut decision };
         decider.note(Entry::new(EntryKind::Accepted));
         decider.keep(Slot::Input, input.json().clone());
-        let decision = decider.into_decision();
         // The caller's document may be parsed already.
         run.data.input = Some(input);
         (run, decision)
     }
 
     /// A stored run. Its data follows through [`Run::recall`].
-    pub fn restore(id: RunId, definition: Arc<Definition>, key: String, started_at: Timestamp, state: State) -> Self {
+    pub fn restore(
+        id: RunId,
+        definition: Arc<Definition>,
+        key: String,
+        started_at: Timestamp,
+        state: State,
+    ) -> Self {
         Self { id, definition, key, started_at, ended_at: None, state, data: Data::default() }
     }
 
@@ -80,9 +94,23 @@ impl Run {
 
     /// Only an operator's order can be refused, and the run is then unchanged.
     pub fn decide(&mut self, input: &Input, now: Timestamp) -> Result<Decision, Refusal> {
-        let mut decider = Decider::new(self, now);
-        decider.apply(input)?;
-        Ok(decider.into_decision())
+        let mut decision = Decision::default();
+        self.decide_further(input, now, &mut decision)?;
+        Ok(decision)
+    }
+
+    /// Adds to a decision that is not committed yet. False if the input made no difference.
+    pub fn decide_further(
+        &mut self,
+        input: &Input,
+        now: Timestamp,
+        decision: &mut Decision,
+    ) -> Result<bool, Refusal> {
+        let changed_before = std::mem::take(&mut decision.changed);
+        let applied = Decider { run: self, now, decision }.apply(input);
+        let changed = decision.changed;
+        decision.changed |= changed_before;
+        applied.map(|()| changed)
     }
 
     /// When the run next needs an [`Input::Tick`].
@@ -97,7 +125,10 @@ impl Run {
 
     /// When the run is cancelled, if that can still happen.
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.definition.deadline.filter(|_| self.state.can_turn_back()).map(|limit| self.started_at + limit)
+        self.definition
+            .deadline
+            .filter(|_| self.state.can_turn_back())
+            .map(|limit| self.started_at + limit)
     }
 
     pub fn input(&self) -> Option<&Json> {

@@ -118,7 +118,10 @@ pub enum Stage {
     Unknown,
     /// An event that the broker has not acknowledged yet.
     Publishing,
-    Waiting { subject: String, until: Option<Timestamp> },
+    Waiting {
+        subject: String,
+        until: Option<Timestamp>,
+    },
     Sleeping(Timestamp),
     /// It had no effect, and the run cannot turn back.
     Refused,
@@ -174,7 +177,10 @@ impl State {
     }
 
     pub(super) fn open_tasks(&self, step: StepIndex) -> usize {
-        self.tasks.iter().filter(|task| task.at.step == step && task.stage != Stage::Unknown).count()
+        self.tasks
+            .iter()
+            .filter(|task| task.at.step == step && task.stage != Stage::Unknown)
+            .count()
     }
 
     pub(super) fn stuck_on(&self) -> Option<&Reason> {

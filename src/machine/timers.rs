@@ -15,22 +15,35 @@ impl Decider<'_> {
         self.check_deadline();
         for number in self.task_numbers() {
             // An earlier task's timeout may have ended this one.
-            let Some(task) = self.run.state.tasks.iter().find(|task| task.number == number) else { continue };
+            let Some(task) = self.run.state.tasks.iter().find(|task| task.number == number) else {
+                continue;
+            };
             match task.stage {
                 Stage::Sent(deadline) => {
-                    let grace = command_step(&self.run.definition, task.at).retry.timeout.min(GRACE);
-                    if deadline.max(tick.listening_since + grace) <= tick.heard_until && !tick.unsent.contains(&number) {
+                    let grace =
+                        command_step(&self.run.definition, task.at).retry.timeout.min(GRACE);
+                    if deadline.max(tick.listening_since + grace) <= tick.heard_until
+                        && !tick.unsent.contains(&number)
+                    {
                         self.on_silence(number);
                     }
                 }
-                Stage::Backoff(until) if until <= self.now => self.with_task(number, Self::send_again),
-                Stage::Sleeping(until) if until <= self.now => {
-                    self.with_task(number, |this, task| this.succeed(task.at, EntryKind::Woke, &Json::empty()));
+                Stage::Backoff(until) if until <= self.now => {
+                    self.with_task(number, Self::send_again)
                 }
-                Stage::Waiting { until: Some(until), .. } if until <= tick.heard_until => self.with_task(number, |this, task| {
-                    this.stop_listening(&task);
-                    this.refuse(task.at, Trouble::new(ReasonKind::Timeout, "the event did not come in time"));
-                }),
+                Stage::Sleeping(until) if until <= self.now => {
+                    self.with_task(number, |this, task| {
+                        this.succeed(task.at, EntryKind::Woke, &Json::empty())
+                    });
+                }
+                Stage::Waiting { until: Some(until), .. } if until <= tick.heard_until => self
+                    .with_task(number, |this, task| {
+                        this.stop_listening(&task);
+                        this.refuse(
+                            task.at,
+                            Trouble::new(ReasonKind::Timeout, "the event did not come in time"),
+                        );
+                    }),
                 _ => {}
             }
         }
@@ -38,7 +51,9 @@ impl Decider<'_> {
 
     pub(super) fn check_deadline(&mut self) {
         if self.run.deadline().is_some_and(|deadline| deadline <= self.now) {
-            self.turn_back(self.reason(None, Trouble::new(ReasonKind::Deadline, "the run's deadline passed")));
+            self.turn_back(
+                self.reason(None, Trouble::new(ReasonKind::Deadline, "the run's deadline passed")),
+            );
         }
     }
 

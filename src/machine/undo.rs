@@ -19,7 +19,9 @@ impl Decider<'_> {
         for task in std::mem::take(&mut state.tasks) {
             let task = Task { stuck: None, giving_up: false, ..task };
             match task.stage {
-                Stage::Sent(_) | Stage::Publishing | Stage::Unknown => self.run.state.put_task(task),
+                Stage::Sent(_) | Stage::Publishing | Stage::Unknown => {
+                    self.run.state.put_task(task)
+                }
                 Stage::Backoff(_) => self.close_unknown(task),
                 Stage::Refused => self.spare(task.at),
                 Stage::Oversized => {}
@@ -34,7 +36,9 @@ impl Decider<'_> {
     /// True once everything is undone and `on_compensated` is published.
     pub(super) fn go_back(&mut self) -> bool {
         let in_flight = |task: &Task| {
-            task.at.phase == Phase::Action && !task.giving_up && matches!(task.stage, Stage::Sent(_) | Stage::Publishing)
+            task.at.phase == Phase::Action
+                && !task.giving_up
+                && matches!(task.stage, Stage::Sent(_) | Stage::Publishing)
         };
         let definition = self.definition();
         !self.run.state.tasks.iter().any(in_flight)
@@ -60,7 +64,8 @@ impl Decider<'_> {
 
     fn undo_actions(&mut self, step: StepIndex, command: &CommandStep) -> bool {
         let mut open = self.run.state.open_tasks(step);
-        let has_more = |this: &Self| this.run.state.step(step).undone < this.run.state.step(step).issued;
+        let has_more =
+            |this: &Self| this.run.state.step(step).undone < this.run.state.step(step).issued;
         while has_more(self) && open < concurrency(command) && self.is_free() {
             let state = self.run.state.step_mut(step);
             state.undone += 1;
@@ -78,17 +83,24 @@ impl Decider<'_> {
         }
         let done = open == 0 && !has_more(self);
         match self.run.state.step(step).status {
-            StepStatus::Compensating if done => self.run.state.step_mut(step).status = StepStatus::Compensated,
+            StepStatus::Compensating if done => {
+                self.run.state.step_mut(step).status = StepStatus::Compensated
+            }
             // A `for_each` with nothing to undo, which will not go on.
-            StepStatus::Running if done => self.run.state.step_mut(step).status = StepStatus::Skipped,
+            StepStatus::Running if done => {
+                self.run.state.step_mut(step).status = StepStatus::Skipped
+            }
             _ => {}
         }
         done
     }
 
     fn give_up_unknown(&mut self, at: super::Place) -> bool {
-        let unknown = self.run.state.tasks.iter().find(|task| task.at == at).map(|task| task.number);
-        let Some(task) = unknown.and_then(|number| self.run.state.take_task(number)) else { return false };
+        let unknown =
+            self.run.state.tasks.iter().find(|task| task.at == at).map(|task| task.number);
+        let Some(task) = unknown.and_then(|number| self.run.state.take_task(number)) else {
+            return false;
+        };
         self.send_again(Task { giving_up: true, forgiven: task.sends, ..task });
         true
     }

@@ -35,6 +35,7 @@ pub struct Event {
     pub name: String,
     /// `ce_subject`, or else the record's key.
     pub subject: String,
+    /// When it reached the broker, if the consumer asked to know.
     pub time: Option<Timestamp>,
     pub trace: Option<TraceParent>,
     pub data: Json,
@@ -46,14 +47,12 @@ impl Event {
             Some(subject) => subject.into(),
             None => String::from_utf8_lossy(&record.key).into(),
         };
-        let time = record.headers.get(header::TIME).and_then(|time| {
-            chrono::DateTime::parse_from_rfc3339(time).ok().map(|time| time.to_utc().into())
-        });
+        let time = record.headers.get(header::BROKER_TIME).and_then(|time| time.parse().ok());
         Ok(Self {
             topic: record.topic.clone(),
             name: record.name(header::TYPE)?.into(),
             subject,
-            time,
+            time: time.map(Timestamp),
             trace: record.trace(),
             data: record.data()?,
         })

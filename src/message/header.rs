@@ -22,6 +22,10 @@ pub const REPLY_TO: &str = "ce_sagareplyto";
 pub const GIVE_UP: &str = "ce_sagagiveup";
 pub const CAUSATION_ID: &str = "ce_causationid";
 pub const OUTCOME: &str = "ce_sagaoutcome";
+/// Milliseconds that the orchestrator waits for an answer over HTTP.
+pub const TIMEOUT: &str = "ce_sagatimeout";
+/// The record's Kafka timestamp, which a consumer adds so that it outlasts holding and parking.
+pub const BROKER_TIME: &str = "sagamill_broker_time";
 
 /// Headers in order. As JSON they are an object of strings.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

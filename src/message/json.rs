@@ -32,6 +32,11 @@ impl Json {
         Ok(Self(serde_json::from_slice::<Box<RawValue>>(bytes)?.into()))
     }
 
+    /// Like [`Json::parse`], where no payload at all reads as `{}`.
+    pub fn parse_or_empty(bytes: &[u8]) -> Result<Self, JsonError> {
+        if bytes.trim_ascii().is_empty() { Ok(Self::empty()) } else { Self::parse(bytes) }
+    }
+
     /// Reads text that Sagamill stored itself, whatever its size.
     pub fn from_stored(text: String) -> Result<Self, serde_json::Error> {
         Ok(Self(RawValue::from_string(text)?.into()))

@@ -5,6 +5,7 @@ mod command;
 mod envelope;
 mod event;
 pub mod header;
+pub mod http;
 mod json;
 mod record;
 mod reply;

@@ -56,11 +56,7 @@ impl Record {
     }
 
     pub(super) fn data(&self) -> Result<Json, JsonError> {
-        if self.value.trim_ascii().is_empty() {
-            Ok(Json::empty())
-        } else {
-            Json::parse(&self.value)
-        }
+        Json::parse_or_empty(&self.value)
     }
 
     pub(super) fn trace(&self) -> Option<TraceParent> {

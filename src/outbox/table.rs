@@ -266,12 +266,9 @@ pub(super) async fn restore_kept(db: &DatabaseConnection) -> Result<(), DbErr> {
 #[cfg(feature = "server")]
 pub(crate) async fn unsent_of_run(
     db: &impl ConnectionTrait,
-    runs: &[Uuid],
+    run: Uuid,
 ) -> Result<Vec<String>, DbErr> {
-    query("SELECT o.message_id FROM {rows} JOIN sagamill_outbox AS o ON o.run = r.run")
-        .rows(Rows::of(runs).uuid("run", |run| *run))
-        .all(db)
-        .await
+    query("SELECT message_id FROM sagamill_outbox WHERE run = $1").bind(run).all(db).await
 }
 
 /// How many rows are pending, counting no further than `most`.

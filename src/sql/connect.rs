@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::{
     ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbErr,
@@ -22,6 +23,12 @@ pub struct DatabaseSettings {
 impl DatabaseSettings {
     pub fn new(database_url: impl Into<String>, pool_size: u32) -> Self {
         Self { database_url: database_url.into(), pool_size }
+    }
+
+    /// A SQLite file, which is created if it is missing.
+    pub fn sqlite(file: &std::path::Path) -> Self {
+        let path = file.as_os_str().as_encoded_bytes();
+        Self::new(format!("sqlite:{}", percent_encode(path, NON_ALPHANUMERIC)), 1)
     }
 
     fn options(&self) -> Result<ConnectOptions, DbErr> {
@@ -54,6 +61,8 @@ impl DatabaseSettings {
     /// Opens a pool that runs only Sagamill's own statements.
     pub(crate) async fn connect_own(&self) -> Result<DatabaseConnection, DbErr> {
         let mut options = self.options()?;
+        // Opened now, the connections belong to this thread's reactor and not to an HTTP worker's.
+        options.min_connections(options.get_max_connections().unwrap_or(1));
         options.map_sqlx_postgres_pool_opts(|pool| {
             pool.after_connect(|connection, _| {
                 let settings =
@@ -85,10 +94,16 @@ pub async fn begin(db: &DatabaseConnection) -> Result<DatabaseTransaction, DbErr
 /// Applies `M`'s pending migrations under a lock, so that many processes may start at once.
 pub async fn migrate<M: MigratorTrait>(db: &DatabaseConnection) -> Result<(), DbErr> {
     let tx = begin(db).await?;
-    if super::is_postgres(db) {
+    lock_schema(&tx).await?;
+    M::up(&tx, None).await?;
+    tx.commit().await
+}
+
+/// Lets one process at a time do what it does at start.
+pub(crate) async fn lock_schema(tx: &DatabaseTransaction) -> Result<(), DbErr> {
+    if super::is_postgres(tx) {
         tx.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('sagamill_migrate'), 0)")
             .await?;
     }
-    M::up(&tx, None).await?;
-    tx.commit().await
+    Ok(())
 }

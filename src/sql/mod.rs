@@ -5,8 +5,10 @@ mod errors;
 mod rows;
 
 pub use connect::{DatabaseSettings, begin, connect, migrate};
-pub(crate) use errors::{insist, is_transient, persist};
+pub(crate) use errors::{insist, persist};
 pub(crate) use rows::Rows;
+#[cfg(feature = "server")]
+pub(crate) use {connect::lock_schema, errors::is_transient, rows::RowsOf};
 
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult,

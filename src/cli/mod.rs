@@ -1,0 +1,60 @@
+//! The `sagamill` command. Each subcommand has a file; none holds logic that a library user would want.
+
+mod config;
+mod dev;
+mod relay;
+mod serve;
+mod stand_in;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// Finishes a business operation that spans services, or undoes it.
+///
+/// Every setting is a flag, a SAGAMILL_* variable, and a key of sagamill.toml, in that order of precedence.
+#[derive(Parser)]
+#[command(name = "sagamill", version)]
+struct Cli {
+    /// The settings file [default: sagamill.toml, if there is one]
+    #[arg(long, env = config::VARIABLE, global = true, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the orchestrator with no set-up, on SQLite and an embedded broker.
+    Dev(dev::Dev),
+    /// Run the orchestrator on PostgreSQL and Kafka. Start more to scale out.
+    Serve(serve::Serve),
+    /// Answer commands as the saga files' stand_in sections say.
+    StandIn(stand_in::StandIn),
+    /// Deliver the events in another service's outbox.
+    Relay(relay::Relay),
+}
+
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let cli = Cli::from_arg_matches(&config::apply(Cli::command())?.get_matches())?;
+    crate::telemetry::init_logging();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            Command::Dev(dev) => dev.run().await,
+            Command::Serve(serve) => serve.run().await,
+            Command::StandIn(stand_in) => stand_in.run().await,
+            Command::Relay(relay) => relay.run().await,
+        }
+    });
+    // A call to a broker that is away would otherwise hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,164 @@
+//! Events that start runs or wake them, behind the event inbox.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use sea_orm::{DatabaseTransaction, DbErr};
+use tokio_util::sync::DropGuard;
+
+use super::outgoing::Outgoing;
+use super::{Engine, StartRequest, horizon};
+use crate::inbox::{EventConsumer, EventSink};
+use crate::kafka::Subscription;
+use crate::message::{Event, Record, Timestamp};
+use crate::sql;
+use crate::store::subscriptions::{self, Model as Interest};
+use crate::store::{Acceptance, Writer, Written, runs, waits};
+
+/// The inbox of events that come over HTTP. They have no topic, and match on any.
+const WEBHOOKS: &str = "sagamill.webhooks";
+
+/// Keeps a consumer running for each one that the subscriptions name.
+pub(super) async fn serve(engine: &Engine) {
+    let mut running: HashMap<String, DropGuard> = HashMap::new();
+    let mut installed = engine.installed.subscribe();
+    let webhooks = consumer(engine, WEBHOOKS);
+    engine.spawn(async move { webhooks.keep_tidy().await });
+    loop {
+        let interests =
+            sql::insist("read the subscriptions", || subscriptions::read(&engine.db)).await;
+        running.retain(|name, _| interests.iter().any(|interest| interest.consumer == *name));
+        for Interest { consumer: name, topic, .. } in &interests {
+            if !running.contains_key(name) {
+                let since = interests
+                    .iter()
+                    .filter(|other| other.consumer == *name)
+                    .map(|other| Timestamp(other.since))
+                    .min();
+                let subscription = Subscription {
+                    instance: Some(engine.node.clone()),
+                    since,
+                    ..Subscription::new(name, vec![topic.clone()])
+                };
+                let (engine, name, topic, stop) =
+                    (engine.clone(), name.clone(), topic.clone(), engine.leaving.child_token());
+                running.insert(name.clone(), stop.clone().drop_guard());
+                tokio::spawn(engine.consumers.clone().track_future(async move {
+                    let consumer = consumer(&engine, &name);
+                    tokio::select! {
+                        () = consumer.run(&engine.kafka, subscription, &stop) => {}
+                        () = horizon::follow(&engine, &name, &topic) => {}
+                    }
+                    engine.horizons.forget(&name);
+                }));
+            }
+        }
+        let _ = tokio::time::timeout(Duration::from_secs(2), installed.changed()).await;
+    }
+}
+
+fn consumer(engine: &Engine, name: &str) -> EventConsumer<Sink> {
+    let sink = Sink {
+        engine: engine.clone(),
+        consumer: name.into(),
+        interests: Mutex::default(),
+        writer: Writer::new(),
+    };
+    EventConsumer { db: engine.db.clone(), name: name.into(), sink }
+}
+
+impl Engine {
+    /// Applies an event that came over HTTP, once however often it is sent.
+    pub(crate) async fn deliver_event(&self, record: Record) -> anyhow::Result<()> {
+        let consumer = consumer(self, WEBHOOKS);
+        // Apart from the request, so that a caller who hangs up cannot cut the transaction short.
+        self.runtime.spawn(async move { consumer.try_receive(record).await }).await?
+    }
+
+    /// The names under which this orchestrator's event inboxes keep their cursors.
+    pub(crate) async fn event_consumers(&self) -> Result<Vec<String>, DbErr> {
+        let names =
+            subscriptions::read(&self.db).await?.into_iter().map(|interest| interest.consumer);
+        Ok(names
+            .chain([WEBHOOKS.into()])
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect())
+    }
+}
+
+struct Sink {
+    engine: Engine,
+    consumer: String,
+    interests: Mutex<Arc<Vec<Interest>>>,
+    writer: Writer,
+}
+
+impl EventSink for Sink {
+    /// The runs that were started, and whether any was woken.
+    type Applied = (Written, Outgoing, bool);
+
+    async fn prepare(&self, tx: &DatabaseTransaction) -> Result<(), DbErr> {
+        let mut interests = subscriptions::read(tx).await?;
+        interests
+            .retain(|interest| self.consumer == WEBHOOKS || interest.consumer == self.consumer);
+        *self.interests.lock() = Arc::new(interests);
+        Ok(())
+    }
+
+    fn wants(&self, _: &str, name: &str) -> bool {
+        self.interests.lock().iter().any(|interest| interest.event == name)
+    }
+
+    async fn apply(
+        &self,
+        tx: &Arc<DatabaseTransaction>,
+        events: Vec<Event>,
+    ) -> anyhow::Result<Self::Applied> {
+        let (engine, tx, interests) = (&self.engine, &**tx, self.interests.lock().clone());
+        let (mut awaited, mut new_runs, now) = (Vec::new(), Vec::new(), engine.now());
+        for event in &events {
+            let matching = interests.iter().filter(|interest| {
+                interest.event == event.name
+                    && event.time.is_none_or(|time| time.0 >= interest.since)
+            });
+            awaited.extend(matching.clone().any(|interest| !interest.is_trigger).then_some(event));
+            for trigger in matching.filter(|interest| interest.is_trigger) {
+                let definition = engine.catalog.pinned(tx, &trigger.version).await?;
+                let request = StartRequest {
+                    id: engine.new_id(),
+                    definition,
+                    input: event.data.clone(),
+                    token: None,
+                    trace: event.trace,
+                };
+                let mut new = engine
+                    .prepare(request)
+                    .with_context(|| format!("{} cannot start {}", event.name, trigger.saga))?;
+                // No later than the events behind it in this batch, which it may wait for.
+                new.live.run.started_at = now;
+                new_runs.push(new);
+            }
+        }
+        let woke_some = waits::arrive(tx, &awaited, now).await? > 0;
+        let written = self.writer.write(tx, &[], &new_runs.iter().collect::<Vec<_>>(), now).await?;
+        let stored: Vec<_> = written.accepted.iter().filter_map(Acceptance::stored).collect();
+        let outgoing = engine.append_outgoing(tx, stored.into_iter()).await?;
+        Ok((written, outgoing, woke_some))
+    }
+
+    fn committed(&self, (written, outgoing, woke_some): Self::Applied) {
+        let engine = &self.engine;
+        for acceptance in written.accepted {
+            if let Acceptance::Stored(live, _) = acceptance {
+                engine.adopt(live);
+            }
+        }
+        engine.send_outgoing(outgoing);
+        written.woken.into_iter().for_each(|id| engine.wake_soon(id));
+        engine.timers.expect(woke_some.then(|| runs::at_once(engine.now())));
+    }
+}

@@ -1,0 +1,170 @@
+//! From a decision's effects to outbox rows, and from the relay's news back to runs.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use sea_orm::{ConnectionTrait, DbErr};
+
+use super::Engine;
+use crate::machine::{Decision, Effect, Input, MessageId, NewCommand, NewPublish};
+use crate::message::{
+    Envelope, Headers, Json, REPLY_TOPIC, Timestamp, TraceParent, command_topic, header,
+};
+use crate::outbox::{self, Ledger, Row, RowId, Ticket};
+use crate::store::LiveRun;
+
+/// How long a row is left to the node that wrote it and sends it from memory.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+/// Rows that are written, and may be sent once their transaction has committed.
+pub(super) struct Outgoing {
+    rows: Vec<Row>,
+    tickets: Vec<Option<Ticket>>,
+}
+
+impl Engine {
+    pub(super) async fn append_outgoing<'a>(
+        &self,
+        tx: &impl ConnectionTrait,
+        decided: impl Iterator<Item = (&'a LiveRun, &'a Decision)>,
+    ) -> Result<Outgoing, DbErr> {
+        let (now, mut rows, mut tickets) = (self.now(), Vec::new(), Vec::new());
+        for (live, decision) in decided {
+            for effect in &decision.effects {
+                let (row, ticket) = match effect {
+                    Effect::Send(command) => self.command_row(live, command, now),
+                    // Events wait for their shard's relay, which numbers them and keeps their order.
+                    Effect::Publish(event) => (
+                        Row { shard: self.shard_of(&event.key), ..event_row(live, event, now) },
+                        None,
+                    ),
+                    Effect::Listen { .. } | Effect::StopListening { .. } => continue,
+                };
+                rows.push(row);
+                tickets.push(ticket);
+            }
+        }
+        outbox::append(tx, &mut rows).await?;
+        Ok(Outgoing { rows, tickets })
+    }
+
+    pub(super) fn send_outgoing(&self, outgoing: Outgoing) {
+        let mut from_memory = Vec::with_capacity(outgoing.rows.len());
+        for (row, ticket) in outgoing.rows.into_iter().zip(outgoing.tickets) {
+            match ticket {
+                Some(ticket) => from_memory.push((row, ticket)),
+                None => self.relay.poke(&row.envelope.topic),
+            }
+        }
+        self.relay.send_committed(from_memory);
+    }
+
+    fn command_row(
+        &self,
+        live: &LiveRun,
+        command: &NewCommand,
+        now: Timestamp,
+    ) -> (Row, Option<Ticket>) {
+        let (run, topic) = (&live.run, command_topic(&command.participant));
+        let over_http = self.http_topics.contains(&topic);
+        let mut headers = command.headers.clone();
+        headers.push(header::SAGA, &run.definition.name);
+        headers.push(header::RUN, run.id.to_string());
+        headers.push(header::STEP, run.label(command.at));
+        headers.push(header::PHASE, <&str>::from(command.at.phase));
+        headers.push(header::REPLY_TO, self.kafka.settings().topic_name(REPLY_TOPIC));
+        headers.extend(command.give_up.then_some((header::GIVE_UP, "true")));
+        headers
+            .extend(over_http.then(|| (header::TIMEOUT, command.timeout.as_millis().to_string())));
+        let mut row = row(live, command.task, topic, &command.name, headers, &command.data, now);
+        row.envelope.place = live.streams.as_ref().map(|streams| streams.place(command));
+        (row.is_event, row.prompt_until) = (false, Some(command.prompt_until));
+        let ticket = self.relay.reserve(&row);
+        if ticket.is_some() {
+            row.due_at =
+                now + HEAD_START + if over_http { command.timeout } else { Duration::ZERO };
+        }
+        (row, ticket)
+    }
+}
+
+fn event_row(live: &LiveRun, event: &NewPublish, now: Timestamp) -> Row {
+    let mut row = row(
+        live,
+        event.task,
+        event.topic.clone(),
+        &event.name,
+        event.headers.clone(),
+        &event.data,
+        now,
+    );
+    (row.envelope.key, row.envelope.subject) = (event.key.clone(), Some(event.subject.clone()));
+    row
+}
+
+fn row(
+    live: &LiveRun,
+    task: u32,
+    topic: String,
+    name: &str,
+    headers: Headers,
+    data: &Json,
+    now: Timestamp,
+) -> Row {
+    let run = &live.run;
+    let trace = live.trace.unwrap_or_else(|| TraceParent::rooted_at(run.id.0));
+    let envelope = Envelope {
+        topic,
+        key: run.key.clone(),
+        id: MessageId { run: run.id, task }.to_string(),
+        name: name.into(),
+        time: now,
+        subject: None,
+        place: None,
+        headers: headers.with(header::TRACE_PARENT, trace.to_string()),
+        data: data.as_str().into(),
+    };
+    Row { run: Some(run.id.0), shard: live.shard, ..Row::event(envelope) }
+}
+
+/// The engine, for the parts that it is built from and that must reach back to it.
+#[derive(Default)]
+pub(super) struct Backlink(pub(super) OnceLock<Engine>);
+
+impl Backlink {
+    pub(super) fn engine(&self) -> &Engine {
+        self.0.get().expect("it is set before anything runs")
+    }
+
+    /// Tells a row's run, if it has one, and waits until that is durable.
+    pub(super) async fn tell(&self, row: &Row, input: impl FnOnce(u32) -> Input) {
+        if let Some(id) = row.run.and(row.envelope.id.parse::<MessageId>().ok()) {
+            self.engine().tell(id.run, input(id.task)).await;
+        }
+    }
+}
+
+impl Ledger for Backlink {
+    fn now(&self) -> Timestamp {
+        self.engine().now()
+    }
+
+    fn delivered<'a>(&'a self, rows: &'a [Row]) -> BoxFuture<'a, ()> {
+        let now = self.now();
+        let news = rows.iter().filter(move |row| row.prompt_until.is_none_or(|until| until < now));
+        join_all(news.map(|row| self.tell(row, Input::Delivered))).map(drop).boxed()
+    }
+
+    fn refused<'a>(&'a self, row: &'a Row, cause: &'a str) -> BoxFuture<'a, ()> {
+        let cause =
+            format!("{} cannot be sent to {}: {cause}", row.envelope.name, row.envelope.topic);
+        tracing::warn!(id = row.envelope.id, ?cause, "a message is undeliverable");
+        self.tell(row, |task| Input::Undeliverable(task, cause)).boxed()
+    }
+
+    fn remove(&self, ids: Vec<RowId>) -> BoxFuture<'_, ()> {
+        self.engine().committer.remove(ids).boxed()
+    }
+}

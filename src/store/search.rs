@@ -1,0 +1,77 @@
+//! Lists of runs, the newest first.
+
+use sea_orm::{ConnectionTrait, DbErr, FromQueryResult};
+use uuid::Uuid;
+
+use super::counts;
+use crate::machine::{RunId, Status};
+use crate::sql::query;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Filter {
+    pub(crate) saga: Option<String>,
+    pub(crate) status: Option<Status>,
+    pub(crate) key: Option<String>,
+}
+
+#[derive(Debug, Clone, FromQueryResult)]
+pub(crate) struct Summary {
+    pub(crate) id: Uuid,
+    pub(crate) saga: String,
+    pub(crate) version: String,
+    pub(crate) key: String,
+    pub(crate) status: String,
+    /// JSON.
+    pub(crate) reason: Option<String>,
+    pub(crate) started_at: i64,
+    pub(crate) ended_at: Option<i64>,
+}
+
+const SELECT: &str =
+    "SELECT id, saga, version, key, status, reason, started_at, ended_at FROM sagamill_runs";
+
+/// Every filter is served from an index in id order, so a page costs the same in any database.
+pub(crate) async fn list(
+    db: &impl ConnectionTrait,
+    filter: &Filter,
+    before: Option<RunId>,
+    limit: u32,
+) -> Result<Vec<Summary>, DbErr> {
+    let before = before.map_or(Uuid::max(), |id| id.0);
+    let page = |condition: &str| format!("{SELECT} WHERE id < $1 {condition} LIMIT $2");
+    let status = filter.status.map(<&str>::from);
+    if let Some(key) = &filter.key {
+        let sql = page(
+            "AND key = $3 AND saga = coalesce($4, saga) AND status = coalesce($5, status) ORDER BY id DESC",
+        );
+        let found =
+            query(&sql).bind(before).bind(i64::from(limit)).bind(key).bind(filter.saga.clone());
+        return found.bind(status.map(String::from)).models(db).await;
+    }
+    if filter.saga.is_none() && status.is_none() {
+        return query(&page("ORDER BY id DESC"))
+            .bind(before)
+            .bind(i64::from(limit))
+            .models(db)
+            .await;
+    }
+    let sql = page("AND saga = $3 AND status = $4 ORDER BY id DESC");
+    let mut runs: Vec<Summary> = Vec::new();
+    for (saga, status, _) in counts::read(db).await? {
+        if filter.saga.as_ref().is_none_or(|wanted| *wanted == saga)
+            && filter.status.is_none_or(|wanted| wanted == status)
+        {
+            let part = query(&sql)
+                .bind(before)
+                .bind(i64::from(limit))
+                .bind(saga)
+                .bind(<&str>::from(status));
+            runs.extend(part.models(db).await?);
+        }
+    }
+    runs.sort_unstable_by_key(|run| std::cmp::Reverse(run.id));
+    // A run that changed its status between two of the reads is in both.
+    runs.dedup_by_key(|run| run.id);
+    runs.truncate(limit as usize);
+    Ok(runs)
+}

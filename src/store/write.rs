@@ -1,0 +1,195 @@
+//! One commit's worth of transitions and new runs.
+//!
+//! Locks are taken in one order: signals, idempotency tokens, runs, keys. A run that holds its key
+//! is the only one to change on it, so its row's lock and revision order all writes to that key.
+
+use std::collections::HashSet;
+
+use sea_orm::{ConnectionTrait, DbErr};
+
+use super::counts::Shifts;
+use super::history::{self, Mark};
+use super::keys::Moves;
+use super::starts::{self, Earlier, Token};
+use super::waits::{self, Signal, Wait};
+use super::{LiveRun, Streams, runs};
+use crate::machine::{Decision, Effect, Input, RunId, Status};
+use crate::message::Timestamp;
+
+/// A decision about a stored run, and the run as it is after it.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub(crate) live: Box<LiveRun>,
+    pub(crate) before: Status,
+    pub(crate) decision: Decision,
+}
+
+/// A run that is accepted and queued, and not stored yet.
+#[derive(Debug)]
+pub(crate) struct NewRun {
+    pub(crate) live: LiveRun,
+    pub(crate) decision: Decision,
+    pub(crate) token: Option<Token>,
+}
+
+pub(crate) enum Acceptance {
+    /// The run as it was stored, and all that was decided for it.
+    Stored(Box<LiveRun>, Decision),
+    Repeat(Earlier),
+}
+
+pub(crate) struct Written {
+    /// For each change, false if someone else changed the run first.
+    pub(crate) applied: Vec<bool>,
+    pub(crate) accepted: Vec<Acceptance>,
+    /// Runs that have something to do at once.
+    pub(crate) woken: Vec<RunId>,
+    pub(crate) mark: Option<Mark>,
+}
+
+/// Writes all of a commit but its outbox rows. It leaves its arguments as they were, so that a
+/// transaction that failed can be tried again.
+pub(crate) struct Writer {
+    /// This writer's row among each count's.
+    slot: i64,
+}
+
+impl Writer {
+    pub(crate) fn new() -> Self {
+        Self { slot: fastrand::i64(0..64) }
+    }
+
+    pub(crate) async fn write(
+        &self,
+        tx: &impl ConnectionTrait,
+        changes: &[&Change],
+        new_runs: &[&NewRun],
+        now: Timestamp,
+    ) -> Result<Written, DbErr> {
+        let listening =
+            changes.iter().flat_map(|change| waits_of(change.live.run.id, &change.decision, true));
+        waits::lock(tx, listening.map(|(signal, ..)| signal), false).await?;
+        let tokens = new_runs.iter().filter_map(|new| Some((new.live.run.id, new.token?)));
+        let repeats = starts::claim(tx, tokens.collect()).await?;
+        let applied = update_runs(tx, changes).await?;
+        let changed: Vec<&Change> = changes
+            .iter()
+            .zip(&applied)
+            .filter(|(_, won)| **won)
+            .map(|(change, _)| *change)
+            .collect();
+
+        let mut moves = Moves::default();
+        for change in changed
+            .iter()
+            .filter(|change| change.live.run.state.status.is_final() && !change.before.is_final())
+        {
+            moves.leave(&change.live);
+        }
+        for new in new_runs.iter().filter(|new| !repeats.contains_key(&new.live.run.id)) {
+            moves.join(&new.live.run.key);
+        }
+        let (mut queues, mut woken) = moves.apply(tx, now).await?;
+
+        let (mut accepted, mut places) = (Vec::new(), Vec::new());
+        for new in new_runs {
+            accepted.push(match repeats.get(&new.live.run.id) {
+                Some(earlier) => Acceptance::Repeat(*earlier),
+                None => {
+                    let (place, streams) = queues.take_place(&new.live.run.key);
+                    places.push((place, new.token.map(|token| token.key)));
+                    let (live, decision) = seat(new, streams, now);
+                    woken.extend(
+                        (live.streams.is_some() && live.run.state.status == Status::Queued)
+                            .then_some(live.run.id),
+                    );
+                    Acceptance::Stored(live, decision)
+                }
+            });
+        }
+        let stored: Vec<(&LiveRun, &Decision)> =
+            accepted.iter().filter_map(Acceptance::stored).collect();
+        let rows: Vec<_> = stored
+            .iter()
+            .zip(places)
+            .map(|((live, _), (place, token))| (*live, place, token))
+            .collect();
+        runs::insert(tx, &rows).await?;
+
+        let mut shifts = Shifts::default();
+        changed
+            .iter()
+            .for_each(|change| shifts.add(&change.live.run.definition.name, change.before, -1));
+        let decided: Vec<_> =
+            changed.iter().map(|change| (&*change.live, &change.decision)).chain(stored).collect();
+        decided
+            .iter()
+            .for_each(|(live, _)| shifts.add(&live.run.definition.name, live.run.state.status, 1));
+        let all_waits = |listening: bool| {
+            Vec::from_iter(
+                decided
+                    .iter()
+                    .flat_map(|(live, decision)| waits_of(live.run.id, decision, listening)),
+            )
+        };
+        woken.extend(waits::begin(tx, &all_waits(true), now).await?);
+        waits::end(tx, &all_waits(false)).await?;
+        let records = decided.iter().flat_map(|(live, decision)| {
+            decision.records.iter().map(|record| (live.run.id, record))
+        });
+        let mark = history::append(tx, &records.collect::<Vec<_>>()).await?;
+        shifts.apply(tx, self.slot).await?;
+        Ok(Written { applied, accepted, woken, mark })
+    }
+}
+
+impl Acceptance {
+    pub(crate) fn stored(&self) -> Option<(&LiveRun, &Decision)> {
+        match self {
+            Self::Stored(live, decision) => Some((live, decision)),
+            Self::Repeat(_) => None,
+        }
+    }
+}
+
+/// Of two changes to one run, the second loses.
+async fn update_runs(tx: &impl ConnectionTrait, changes: &[&Change]) -> Result<Vec<bool>, DbErr> {
+    let mut seen = HashSet::new();
+    let mut sorted: Vec<&LiveRun> = changes
+        .iter()
+        .map(|change| &*change.live)
+        .filter(|live| seen.insert(live.run.id))
+        .collect();
+    sorted.sort_unstable_by_key(|live| live.run.id);
+    let mut written = runs::update(tx, &sorted).await?;
+    Ok(changes.iter().map(|change| written.remove(&change.live.run.id)).collect())
+}
+
+/// A run whose key is free takes its first steps in the commit that accepts it. If they would end
+/// it or begin a wait, for which the time to take locks has passed, they are left to the next.
+fn seat(new: &NewRun, streams: Option<Streams>, now: Timestamp) -> (Box<LiveRun>, Decision) {
+    let mut live = Box::new(LiveRun { streams, ..new.live.clone() });
+    let mut decision = new.decision.clone();
+    if live.streams.is_some() {
+        let _ = live.run.decide_further(&Input::Turn, now, &mut decision);
+        if live.run.state.status.is_final()
+            || waits_of(live.run.id, &decision, true).next().is_some()
+        {
+            (live.run, live.wake_at) = (new.live.run.clone(), Some(runs::at_once(now)));
+            return (live, new.decision.clone());
+        }
+    }
+    live.wake_at = live.run.next_tick();
+    (live, decision)
+}
+
+/// The waits that a decision begins, or else those that it ends.
+fn waits_of(run: RunId, decision: &Decision, beginning: bool) -> impl Iterator<Item = Wait> {
+    decision.effects.iter().filter_map(move |effect| match (effect, beginning) {
+        (Effect::Listen { task, event, subject }, true)
+        | (Effect::StopListening { task, event, subject }, false) => {
+            Some((Signal::new(event, subject), run, *task))
+        }
+        _ => None,
+    })
+}
