@@ -1,0 +1,10 @@
+//! The orchestrator, the participant library and the command line, used as their users would.
+
+mod fixtures;
+
+mod crashes;
+mod events;
+mod http_participants;
+mod participants;
+mod relaying;
+mod runs;
