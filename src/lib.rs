@@ -22,6 +22,8 @@ pub mod cli;
 #[cfg(feature = "server")]
 pub mod definition;
 #[cfg(feature = "server")]
+pub mod diagram;
+#[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "server")]
 pub mod machine;

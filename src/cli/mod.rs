@@ -2,6 +2,7 @@
 
 mod config;
 mod dev;
+mod graph;
 mod relay;
 mod serve;
 mod stand_in;
@@ -27,6 +28,8 @@ struct Cli {
 enum Command {
     /// Run the orchestrator with no set-up, on SQLite and an embedded broker.
     Dev(dev::Dev),
+    /// Draw a saga, as Mermaid or SVG.
+    Graph(graph::Graph),
     /// Run the orchestrator on PostgreSQL and Kafka. Start more to scale out.
     Serve(serve::Serve),
     /// Answer commands as the saga files' stand_in sections say.
@@ -49,6 +52,7 @@ fn run() -> anyhow::Result<ExitCode> {
     let outcome = runtime.block_on(async {
         match cli.command {
             Command::Dev(dev) => dev.run().await,
+            Command::Graph(graph) => graph.run(),
             Command::Serve(serve) => serve.run().await,
             Command::StandIn(stand_in) => stand_in.run().await,
             Command::Relay(relay) => relay.run().await,

@@ -37,6 +37,25 @@ pub struct Step {
     pub position: Position,
 }
 
+impl Step {
+    /// The steps directly inside a group. Any other step has none.
+    pub fn members(&self) -> &[StepIndex] {
+        match &self.kind {
+            StepKind::Parallel(members) | StepKind::Sequence(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// Whether a run can only go forward once it has succeeded.
+    pub fn is_pivot(&self) -> bool {
+        match &self.kind {
+            StepKind::Command(command) => command.pivot,
+            StepKind::Publish(publish) => publish.pivot,
+            _ => false,
+        }
+    }
+}
+
 /// Where something stands in its file, counted from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Position {

@@ -1,0 +1,12 @@
+//! Pictures of a saga, from its definition alone. Does no I/O and knows nothing of runs: a page
+//! shows those by setting `data-status` on a step and writing in its badge.
+
+mod caption;
+mod layout;
+mod mermaid;
+mod svg;
+#[cfg(test)]
+mod tests;
+
+pub use mermaid::mermaid;
+pub use svg::{STYLE, svg};
