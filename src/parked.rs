@@ -115,6 +115,12 @@ pub async fn list(
     rows.into_iter().map(read).collect()
 }
 
+/// How many there are, counted up to `most`.
+pub async fn count(db: &impl ConnectionTrait, most: i64) -> Result<i64, DbErr> {
+    let sql = "SELECT count(*) FROM (SELECT 1 FROM sagamill_parked ORDER BY parked_at LIMIT $1) AS parked";
+    Ok(query(sql).bind(most).first(db).await?.unwrap_or_default())
+}
+
 /// Asks the message's consumer to try it again. False if there is no such message.
 pub async fn replay(db: &impl ConnectionTrait, id: Uuid) -> Result<bool, DbErr> {
     Ok(query("UPDATE sagamill_parked SET replay = true WHERE id = $1").bind(id).run(db).await? > 0)

@@ -20,13 +20,14 @@ const SORTED_SETS: Script =
 const RUNS: Script = Script::new("m0004_sagamill_runs")
     .both(include_str!("../sql/runs.sql"))
     .postgres(include_str!("../sql/runs.postgres.sql"));
+const AUDIT: Script = Script::new("m0007_sagamill_audit").both(include_str!("../sql/audit.sql"));
 
 /// The orchestrator's database.
 pub struct OrchestratorMigrator;
 
 impl MigratorTrait for OrchestratorMigrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        [OUTBOX, RELAY, EVENT_INBOX, RUNS].map(Script::boxed).into()
+        [OUTBOX, RELAY, EVENT_INBOX, RUNS, AUDIT].map(Script::boxed).into()
     }
 
     fn migration_table_name() -> DynIden {

@@ -1,16 +1,47 @@
 //! CloudEvents that come over HTTP, in binary or structured mode.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use actix_web::web::{Data, Payload};
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use sea_orm::DbErr;
 
-use super::{Problem, request};
+use super::{Problem, Role, Route, request};
 use crate::engine::Engine;
 use crate::message::{Event, Identity, Json, Record, Unreadable, header, http};
 
-pub(super) async fn deliver(
+pub(super) fn routes() -> Vec<Route> {
+    vec![Route::post("/v1/events", Role::Start, deliver)
+        .about("deliver_event", "Deliver a CloudEvent, in binary or structured mode, to the triggers and waits for its type.")
+        .header("ce-id", "In binary mode, the event's id.")
+        .header("ce-source", "In binary mode, the event's source.")
+        .header("ce-type", "In binary mode, the event's type. The body is then its data.")
+        .header("ce-subject", "In binary mode, what a wait matches.")
+        .optional_body::<Json>()
+        .also_takes::<StructuredEvent>("application/cloudevents+json")
+        .empty(202, "The event is durable.")]
+}
+
+struct StructuredEvent;
+
+impl JsonSchema for StructuredEvent {
+    fn schema_name() -> Cow<'static, str> {
+        "CloudEvent".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let text = json_schema!({"type": "string", "minLength": 1});
+        json_schema!({
+            "type": "object",
+            "required": ["id", "source", "type"],
+            "properties": {"id": text, "source": text, "type": text, "subject": text, "data": {}},
+        })
+    }
+}
+
+async fn deliver(
     engine: Data<Engine>,
     request: HttpRequest,
     payload: Payload,

@@ -2,9 +2,10 @@
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Path, Query};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, request};
+use super::{Problem, Role, Route, request};
 use crate::definition::StepKind;
 use crate::engine::Engine;
 use crate::machine::{Entry, EntryKind, Order, Place, Run, RunId, Status};
@@ -13,18 +14,30 @@ use crate::store::history;
 
 const RECORDS_A_PAGE: u32 = 2000;
 
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/runs/{id}/history", Role::Read, show)
+            .about(
+                "read_history",
+                "Every command, reply, timeout and operator action of a run, in order.",
+            )
+            .cursor()
+            .json::<HistoryPage>(200, "A page of the history."),
+    ]
+}
+
 #[derive(Deserialize)]
-pub(super) struct HistoryQuery {
+struct HistoryQuery {
     cursor: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct HistoryPage<'a> {
     history: Vec<EntryView<'a>>,
     next_cursor: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct EntryView<'a> {
     at: String,
     kind: EntryKind,
@@ -45,7 +58,7 @@ struct EntryView<'a> {
     operator: Option<Box<Order>>,
 }
 
-pub(super) async fn show(
+async fn show(
     engine: Data<Engine>,
     id: Path<RunId>,
     query: Query<HistoryQuery>,

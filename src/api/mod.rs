@@ -1,48 +1,84 @@
 //! The HTTP API. It turns requests into calls on the engine and reads of the store, and decides
 //! nothing about runs. Its types are the wire's, apart from the machine's.
+//!
+//! Each file lists its [`Route`]s, and a route states its handler, its role and its OpenAPI.
 
+mod access;
+mod audit;
 mod events;
+mod guard;
 mod health;
 mod history;
 mod messages;
+mod openapi;
 mod problem;
 mod request;
+mod route;
 mod run_view;
 mod runs;
 mod sagas;
+mod series;
+mod session;
 mod stats;
+mod token;
+mod verbs;
 
-use actix_web::web::{self, ServiceConfig, get, post, resource};
+pub use access::AccessSettings;
+use access::Caller;
+use actix_web::web::{self, Data, PathConfig, QueryConfig, ServiceConfig};
+pub(crate) use guard::guard;
 use problem::Problem;
+use route::Route;
+use series::Series;
+use token::Role;
+pub use token::Token;
 
 use crate::engine::Engine;
 
-pub(crate) fn configure(app: &mut ServiceConfig, engine: Engine) {
-    let route = |path: &str, route| {
-        resource(path).route(route).default_service(web::to(problem::wrong_method))
-    };
-    app.app_data(web::Data::new(engine))
-        .app_data(
-            web::QueryConfig::default()
-                .error_handler(|error, _| Problem::bad_request(error).into()),
-        )
-        .app_data(
-            web::PathConfig::default().error_handler(|error, _| Problem::not_found(error).into()),
-        )
-        .service(route("/v1/sagas/{saga}/runs", post().to(runs::start)))
-        .service(route("/v1/sagas", get().to(sagas::list)))
-        .service(route("/v1/runs", get().to(runs::list)))
-        .service(route("/v1/runs/{id}", get().to(runs::show)))
-        .service(route("/v1/runs/{id}/history", get().to(history::show)))
-        .service(route("/v1/runs/{id}/{verb}", post().to(runs::operate)))
-        .service(route("/v1/events", post().to(events::deliver)))
-        .service(route("/v1/stats", get().to(stats::show)))
-        .service(route("/v1/parked", get().to(messages::parked)))
-        .service(route("/v1/parked/{id}/replay", post().to(messages::replay)))
-        .service(route("/v1/parked/{id}/discard", post().to(messages::discard)))
-        .service(route("/v1/gaps", get().to(messages::gaps)))
-        .service(route("/v1/gaps/skip", post().to(messages::skip)))
-        .service(route("/healthz", get().to(health::alive)))
-        .service(route("/readyz", get().to(health::ready)))
-        .default_service(web::to(problem::no_route));
+fn routes() -> Vec<Route> {
+    let files = [
+        runs::routes(),
+        history::routes(),
+        verbs::routes(),
+        events::routes(),
+        sagas::routes(),
+        stats::routes(),
+        messages::routes(),
+        audit::routes(),
+        session::routes(),
+        health::routes(),
+        openapi::routes(),
+    ];
+    files.into_iter().flatten().collect()
+}
+
+/// What the HTTP workers share.
+#[derive(Clone)]
+pub(crate) struct Api {
+    engine: Data<Engine>,
+    access: Data<AccessSettings>,
+    series: Data<Series>,
+}
+
+impl Api {
+    pub(crate) fn new(engine: Engine, access: AccessSettings) -> Self {
+        let series = Data::new(Series::default());
+        engine.spawn(series::sample(engine.clone(), series.clone()));
+        Self { engine: Data::new(engine), access: Data::new(access), series }
+    }
+
+    /// The app must also be wrapped in [`guard`].
+    pub(crate) fn configure(&self, app: &mut ServiceConfig) {
+        app.app_data(self.engine.clone())
+            .app_data(self.access.clone())
+            .app_data(self.series.clone())
+            .app_data(
+                QueryConfig::default().error_handler(|error, _| Problem::bad_request(error).into()),
+            )
+            .app_data(
+                PathConfig::default().error_handler(|error, _| Problem::not_found(error).into()),
+            )
+            .default_service(web::to(problem::no_route));
+        route::mount(app, routes(), &self.access);
+    }
 }

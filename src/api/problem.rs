@@ -1,7 +1,9 @@
 use std::fmt::{self, Display};
 
-use actix_web::http::{StatusCode, header};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{self, HeaderValue};
 use actix_web::{HttpResponse, ResponseError};
+use schemars::JsonSchema;
 use sea_orm::DbErr;
 use serde::Serialize;
 
@@ -10,7 +12,7 @@ use crate::limits::{self, Exceeded};
 use crate::message::JsonError;
 
 /// An RFC 9457 problem document.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Problem {
     #[serde(rename = "type")]
     kind: &'static str,
@@ -38,6 +40,10 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub(super) fn forbidden(detail: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, detail)
+    }
+
     pub(super) fn not_found(detail: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
@@ -48,6 +54,10 @@ impl Problem {
 
     pub(super) fn unavailable(detail: impl Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    }
+
+    pub(super) fn status(&self) -> u16 {
+        self.status
     }
 
     pub(super) fn at(self, field: impl Into<String>) -> Self {
@@ -70,6 +80,9 @@ impl ResponseError for Problem {
         let mut response = HttpResponse::build(self.status_code());
         if matches!(self.status, 429 | 503) {
             response.insert_header((header::RETRY_AFTER, 1));
+        }
+        if self.status == 401 {
+            response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
         }
         response.content_type("application/problem+json").json(self)
     }
@@ -127,6 +140,10 @@ pub(super) async fn no_route() -> Result<HttpResponse, Problem> {
     Err(Problem::not_found("there is no such route"))
 }
 
-pub(super) async fn wrong_method() -> Result<HttpResponse, Problem> {
-    Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method"))
+pub(super) async fn wrong_method(allowed: HeaderValue) -> HttpResponse {
+    let problem =
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method");
+    let mut response = problem.error_response();
+    response.headers_mut().insert(header::ALLOW, allowed);
+    response
 }

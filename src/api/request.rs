@@ -28,9 +28,15 @@ pub(super) async fn body(payload: Payload) -> Result<Bytes, Problem> {
 
 /// A JSON body of a fixed shape. No body reads as `{}`.
 pub(super) async fn fields<T: DeserializeOwned>(payload: Payload) -> Result<T, Problem> {
-    Json::parse_or_empty(&body(payload).await?)?
-        .decode()
-        .map_err(|error| Problem::unprocessable(format!("the body does not fit: {error}")))
+    let body = Json::parse_or_empty(&body(payload).await?)?;
+    if !body.as_str().starts_with('{') {
+        return Err(Problem::unprocessable("the body should be a JSON object").at(""));
+    }
+    let mut reader = serde_json::Deserializer::from_str(body.as_str());
+    serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let pointer: String = error.path().iter().map(|part| format!("/{part}")).collect();
+        Problem::unprocessable(format!("the body does not fit: {}", error.inner())).at(pointer)
+    })
 }
 
 pub(super) fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
@@ -82,4 +88,17 @@ pub(super) fn page_size(limit: &Option<String>) -> Result<u32, Problem> {
         limit @ 1..=1000 => Ok(limit),
         _ => Err(Problem::bad_request("limit should be from 1 to 1000").at("limit")),
     }
+}
+
+#[derive(serde::Deserialize)]
+pub(super) struct PageQuery {
+    pub(super) limit: Option<String>,
+    pub(super) cursor: Option<String>,
+}
+
+/// Takes rows that were read with one to spare. Gives the page's last if another page follows.
+pub(super) fn cut_page<T>(rows: &mut Vec<T>, limit: u32) -> Option<&T> {
+    let has_more = rows.len() > limit as usize;
+    rows.truncate(limit as usize);
+    rows.last().filter(|_| has_more)
 }

@@ -3,18 +3,48 @@
 use actix_web::http::{StatusCode, header::LOCATION};
 use actix_web::web::{Data, Path, Payload, Query};
 use actix_web::{HttpRequest, HttpResponse};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::run_view::RunView;
-use super::{Problem, request};
+use super::{Problem, Role, Route, request};
 use crate::engine::{Engine, StartRequest};
-use crate::limits;
-use crate::machine::{Order, Reason, Run, RunId, Status, Verb};
+use crate::machine::{Reason, Run, RunId, Status};
 use crate::message::{Json, Timestamp, TraceParent, header};
 use crate::store::search::{self, Filter, Summary};
 use crate::store::starts::Token;
 
-pub(super) async fn start(
+pub(super) fn routes() -> Vec<Route> {
+    let prefer =
+        "`wait=N`: hold the answer until the run is final, for at most N seconds (300 at most).";
+    vec![
+        Route::post("/v1/sagas/{saga}/runs", Role::Start, start)
+            .about("start_run", "Start a run. The body is its input.")
+            .header("Idempotency-Key", "The same key and body give the same run.")
+            .header("Prefer", prefer)
+            .header("traceparent", "The W3C trace that the run continues.")
+            .optional_body::<Json>()
+            .json::<RunView>(200, "The run ended within the preferred wait.")
+            .sets("Location", "The run's path.")
+            .json::<RunView>(202, "The run is durable.")
+            .sets("Location", "The run's path.")
+            .fails(422, "The input or its key is refused, or the Idempotency-Key was used with another body.")
+            .fails(429, "More runs are being started than can be finished."),
+        Route::get("/v1/runs", Role::Read, list)
+            .about("list_runs", "Runs, newest first.")
+            .query::<String>("saga", "Only this saga's.")
+            .query::<Status>("status", "Only those in this status.")
+            .query::<String>("key", "Only those with exactly this key.")
+            .paged()
+            .json::<RunPage>(200, "A page of runs."),
+        Route::get("/v1/runs/{id}", Role::Read, show)
+            .about("read_run", "A run, its steps, and what it waits for.")
+            .header("Prefer", prefer)
+            .json::<RunView>(200, "The run."),
+    ]
+}
+
+async fn start(
     engine: Data<Engine>,
     saga: Path<String>,
     request: HttpRequest,
@@ -51,7 +81,7 @@ pub(super) async fn start(
     };
     Ok(HttpResponse::build(status)
         .insert_header((LOCATION, format!("/v1/runs/{}", run.id)))
-        .json(RunView::from(&*run)))
+        .json(RunView::new(&engine, &run)))
 }
 
 /// The run once it is final or `wait` has passed.
@@ -72,44 +102,21 @@ async fn read(
     }
 }
 
-pub(super) async fn show(
+async fn show(
     engine: Data<Engine>,
     id: Path<RunId>,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
     let run = read(&engine, *id, request::preferred_wait(&request)).await?;
-    Ok(HttpResponse::Ok().json(RunView::from(&*run)))
+    let mut view = RunView::new(&engine, &run);
+    if run.state.status == Status::Queued {
+        view.key_holder = search::holder(&engine.db, &run.key).await?.filter(|id| *id != run.id);
+    }
+    Ok(HttpResponse::Ok().json(view))
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct OrderBody {
-    note: Option<String>,
-    data: Option<Json>,
-    #[serde(default)]
-    force: bool,
-}
-
-pub(super) async fn operate(
-    engine: Data<Engine>,
-    path: Path<(RunId, Verb)>,
-    payload: Payload,
-) -> Result<HttpResponse, Problem> {
-    let (id, verb) = path.into_inner();
-    let OrderBody { note, data, force } = request::fields(payload).await?;
-    let order = Order {
-        note: note.as_deref().map(limits::shorten),
-        data,
-        force,
-        ..Order::new(verb, "anonymous")
-    };
-    let run = request::timely(engine.order(id, order)).await?;
-    tracing::info!(run = %id, %verb, force, "an operator acted on a run");
-    Ok(HttpResponse::Ok().json(RunView::from(&run)))
-}
-
-#[derive(Deserialize)]
-pub(super) struct ListQuery {
+struct ListQuery {
     saga: Option<String>,
     status: Option<String>,
     key: Option<String>,
@@ -117,18 +124,19 @@ pub(super) struct ListQuery {
     cursor: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RunPage {
     runs: Vec<RunSummary>,
     next_cursor: Option<String>,
 }
 
-#[derive(Serialize)]
-struct RunSummary {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct RunSummary {
     id: RunId,
     saga: String,
     version: String,
     key: String,
+    #[schemars(with = "Status")]
     status: String,
     reason: Option<Reason>,
     started_at: String,
@@ -150,10 +158,7 @@ impl From<Summary> for RunSummary {
     }
 }
 
-pub(super) async fn list(
-    engine: Data<Engine>,
-    query: Query<ListQuery>,
-) -> Result<HttpResponse, Problem> {
+async fn list(engine: Data<Engine>, query: Query<ListQuery>) -> Result<HttpResponse, Problem> {
     let filter = Filter {
         saga: request::parameter("saga", &query.saga, "text")?,
         status: request::parameter::<Status>("status", &query.status, "a run's status")?,
@@ -162,9 +167,7 @@ pub(super) async fn list(
     let before = request::parameter("cursor", &query.cursor, "a page's next_cursor")?.map(RunId);
     let limit = request::page_size(&query.limit)?;
     let mut runs = search::list(&engine.db, &filter, before, limit + 1).await?;
-    let has_more = runs.len() > limit as usize;
-    runs.truncate(limit as usize);
-    let next_cursor = runs.last().filter(|_| has_more).map(|last| last.id.to_string());
+    let next_cursor = request::cut_page(&mut runs, limit).map(|last| last.id.to_string());
     Ok(HttpResponse::Ok()
         .json(RunPage { runs: runs.into_iter().map(RunSummary::from).collect(), next_cursor }))
 }

@@ -54,7 +54,7 @@ pub(crate) struct Parts {
     pub(super) owned: watch::Sender<Shards>,
     /// Ticks when the definitions are replaced.
     pub(super) installed: watch::Sender<()>,
-    pub(super) http_topics: HashSet<String>,
+    pub(crate) http_topics: HashSet<String>,
     pub(super) directory: Addr<Directory>,
     pub(super) committer: Committer,
     pub(super) loads: mpsc::UnboundedSender<loader::Request>,

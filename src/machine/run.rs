@@ -11,7 +11,19 @@ use super::{Decision, Entry, EntryKind, Input, Place, Refusal, Slot, Stage, Stat
 use crate::definition::{Definition, Document, StepIndex};
 use crate::message::{Json, Timestamp};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(transparent)]
 pub struct RunId(pub Uuid);
 

@@ -16,6 +16,7 @@ use super::{Headers, Json, Outcome, Record, Sequence, TraceParent, Unreadable, h
     strum::IntoStaticStr,
     strum::Display,
 )]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {

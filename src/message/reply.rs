@@ -16,6 +16,7 @@ pub enum Outcome {
 
 /// The body of a rejection or an error.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Failure {
     pub code: String,
     pub message: String,

@@ -8,4 +8,5 @@ pub use files::{load_sagas, saga_files};
 pub use running::Server;
 pub use settings::ServerSettings;
 
+pub use crate::api::{AccessSettings, Token};
 pub use crate::engine::EngineSettings;

@@ -1,13 +1,14 @@
 use std::net::{SocketAddr, TcpListener};
 
 use actix_web::dev::ServerHandle;
+use actix_web::middleware::from_fn;
 use actix_web::{App, HttpServer};
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{ServerSettings, load_sagas};
-use crate::api;
+use crate::api::{self, Api};
 use crate::definition::Definition;
 use crate::engine::Engine;
 use crate::kafka::{Kafka, KafkaSettings};
@@ -32,7 +33,7 @@ impl Server {
         kafka: KafkaSettings,
     ) -> anyhow::Result<Self> {
         let definitions = load_sagas(&settings.sagas)?;
-        ensure!(settings.listen.ip().is_loopback(), "listening beyond loopback needs a token");
+        settings.access.check(settings.listen)?;
         let listener = TcpListener::bind(settings.listen)
             .with_context(|| format!("cannot listen on {}", settings.listen))?;
         let (address, stop) = (listener.local_addr()?, CancellationToken::new());
@@ -89,15 +90,16 @@ async fn launch(
     let engine = Engine::launch(&settings.engine, node, db, kafka, definitions).await?;
     let workers =
         std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
-    let served = engine.clone();
-    let http =
-        HttpServer::new(move || App::new().configure(|app| api::configure(app, served.clone())))
-            .workers(workers)
-            .tcp_nodelay(true)
-            .disable_signals()
-            .shutdown_timeout(10)
-            .listen(listener)?
-            .run();
+    let api = Api::new(engine.clone(), settings.access);
+    let http = HttpServer::new(move || {
+        App::new().wrap(from_fn(api::guard)).configure(|app| api.configure(app))
+    })
+    .workers(workers)
+    .tcp_nodelay(true)
+    .disable_signals()
+    .shutdown_timeout(10)
+    .listen(listener)?
+    .run();
     let handle = http.handle();
     actix::spawn(http);
     tracing::info!(%address, node = engine.node, "listening");

@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use super::EngineSettings;
+use super::{AccessSettings, EngineSettings};
 
 /// What `sagamill serve` and `sagamill dev` share.
 #[derive(Clone, clap::Args)]
@@ -12,6 +12,8 @@ pub struct ServerSettings {
     /// Where the HTTP API listens.
     #[arg(long, env = "SAGAMILL_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
     pub listen: SocketAddr,
+    #[command(flatten)]
+    pub access: AccessSettings,
     #[command(flatten)]
     pub engine: EngineSettings,
 }

@@ -18,9 +18,11 @@ impl<'a> Shifts<'a> {
     pub(super) async fn apply(self, tx: &impl ConnectionTrait, slot: i64) -> Result<(), DbErr> {
         let shifts: Vec<_> = self.0.into_iter().filter(|(_, runs)| *runs != 0).collect();
         query(
-            "INSERT INTO sagamill_counts AS c (saga, status, slot, runs)
-             SELECT saga, status, $1, runs FROM {rows} WHERE true ORDER BY n
-             ON CONFLICT (saga, status, slot) DO UPDATE SET runs = c.runs + excluded.runs",
+            "INSERT INTO sagamill_counts AS c (saga, status, slot, runs, arrived)
+             SELECT saga, status, $1, runs, CASE WHEN runs > 0 THEN runs ELSE 0 END
+             FROM {rows} WHERE true ORDER BY n
+             ON CONFLICT (saga, status, slot) DO UPDATE
+             SET runs = c.runs + excluded.runs, arrived = c.arrived + excluded.arrived",
         )
         .bind(slot)
         .rows(
@@ -46,4 +48,19 @@ pub(crate) async fn read(db: &impl ConnectionTrait) -> Result<Vec<(String, Statu
     rows.into_iter()
         .map(|(saga, status, runs)| Ok((saga, status.parse().map_err(sql::corrupt)?, runs)))
         .collect()
+}
+
+/// Every run that was ever accepted, pruned or not, by the status that it has or ended in.
+pub(crate) async fn ever(db: &impl ConnectionTrait) -> Result<BTreeMap<Status, i64>, DbErr> {
+    let rows: Vec<(String, i64, i64)> = query(
+        "SELECT status, CAST(sum(runs) AS bigint), CAST(sum(arrived) AS bigint)
+         FROM sagamill_counts GROUP BY status ORDER BY status",
+    )
+    .all(db)
+    .await?;
+    let read = |(status, runs, arrived): (String, i64, i64)| {
+        let status: Status = status.parse().map_err(sql::corrupt)?;
+        Ok((status, if status.is_final() { arrived } else { runs }))
+    };
+    rows.into_iter().map(read).collect()
 }

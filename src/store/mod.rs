@@ -1,6 +1,7 @@
 //! The orchestrator's tables: entities and named queries. It starts no transaction and sends
 //! nothing. Every write is set-based, so a batch costs the same few statements at any size.
 
+pub(crate) mod audit;
 pub(crate) mod counts;
 pub(crate) mod definitions;
 pub(crate) mod history;

@@ -75,3 +75,11 @@ pub(crate) async fn list(
     runs.truncate(limit as usize);
     Ok(runs)
 }
+
+/// The run that holds a key. Only its queue is newer, so the search ends early.
+pub(crate) async fn holder(db: &impl ConnectionTrait, key: &str) -> Result<Option<RunId>, DbErr> {
+    let sql =
+        "SELECT id FROM sagamill_runs WHERE key = $1 AND streams IS NOT NULL AND ended_at IS NULL
+               ORDER BY id DESC LIMIT 1";
+    Ok(query(sql).bind(key).first(db).await?.map(RunId))
+}
