@@ -28,6 +28,8 @@ mod engine;
 #[cfg(feature = "server")]
 pub mod machine;
 #[cfg(feature = "server")]
+pub mod probe;
+#[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "server")]
 pub mod stand_in;
