@@ -1,0 +1,1 @@
+"""The mail service of the shop: order events in, mail out."""

@@ -1,0 +1,1 @@
+../../../../../../../migration/sql/event_inbox.sql

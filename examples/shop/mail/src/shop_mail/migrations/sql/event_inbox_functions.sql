@@ -1,0 +1,1 @@
+../../../../../../../docs/sql/event_inbox_functions.sql

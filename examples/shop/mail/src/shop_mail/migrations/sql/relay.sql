@@ -1,0 +1,1 @@
+../../../../../../../migration/sql/relay.sql

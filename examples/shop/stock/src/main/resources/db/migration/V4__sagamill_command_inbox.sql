@@ -1,0 +1,1 @@
+../../../../../../../../migration/sql/command_inbox.sql

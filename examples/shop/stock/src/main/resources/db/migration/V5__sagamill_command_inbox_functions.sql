@@ -1,0 +1,1 @@
+../../../../../../../../docs/sql/command_inbox_functions.sql
