@@ -24,6 +24,8 @@ pub mod definition;
 #[cfg(feature = "server")]
 pub mod diagram;
 #[cfg(feature = "server")]
+mod endpoint;
+#[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "server")]
 pub mod machine;

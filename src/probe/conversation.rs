@@ -3,6 +3,7 @@ use uuid::Uuid;
 
 use super::sample::Content;
 use super::{Patience, Report, Rule, Sample, http, kafka};
+use crate::endpoint::Endpoint;
 use crate::message::{
     Envelope, Json, Outcome, Phase, Place, Sequence, Timestamp, TraceParent, command_topic, header,
     new_source,
@@ -13,7 +14,7 @@ pub(super) type Heard = Result<Outcome, String>;
 
 pub(super) enum Line {
     Kafka(kafka::Topics),
-    Http(http::Endpoint),
+    Http(Endpoint),
 }
 
 /// A command that can be sent any number of times.
@@ -111,7 +112,7 @@ impl<'a> Conversation<'a> {
         let stood = self.suspect(command);
         let heard = match &mut self.line {
             Line::Kafka(topics) => topics.ask(envelope, self.patience.reply).await,
-            Line::Http(endpoint) => endpoint.ask(envelope, self.patience.reply).await,
+            Line::Http(endpoint) => http::ask(endpoint, envelope, self.patience.reply).await,
         };
         self.learn(command, stood, Some(&heard));
         heard
@@ -126,7 +127,9 @@ impl<'a> Conversation<'a> {
         let stood = self.suspect(stale);
         let heard = match &mut self.line {
             Line::Kafka(topics) => topics.expect_silence(envelope, sentinel, self.patience).await,
-            Line::Http(endpoint) => endpoint.expect_silence(envelope, self.patience.reply).await,
+            Line::Http(endpoint) => {
+                http::expect_silence(endpoint, envelope, self.patience.reply).await
+            }
         };
         self.learn(stale, stood, heard.as_ref());
         heard

@@ -10,19 +10,27 @@ mod scenarios;
 
 use std::time::Duration;
 
+use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
 pub use kafka::REPLY_TOPIC;
 pub use report::{Finding, Report, Rule, Verdict};
 pub use sample::Sample;
 
+use crate::endpoint::Endpoint;
 use crate::kafka::KafkaSettings;
 use conversation::{Conversation, Line};
 
 /// How to reach the participant.
 pub enum Target {
     Kafka(KafkaSettings),
-    Http { url: url::Url, headers: Vec<(String, String)>, rejected: Vec<u16> },
+    Http {
+        url: String,
+        /// Each reads `Name: value`.
+        headers: Vec<String>,
+        /// The statuses that reject, between commas, if not 422.
+        rejects: Option<String>,
+    },
 }
 
 /// How long to wait.
@@ -53,9 +61,9 @@ pub async fn probe(
         Target::Kafka(settings) => {
             Line::Kafka(kafka::Topics::open(settings, &sample.participant, patience.reply).await?)
         }
-        Target::Http { url, headers, rejected } => {
-            Line::Http(http::Endpoint::new(url, &headers, rejected)?)
-        }
+        Target::Http { url, headers, rejects } => Line::Http(
+            Endpoint::new(&url, &headers, rejects.as_deref()).context("the HTTP participant")?,
+        ),
     };
     let mut conversation = Conversation::new(sample, line, patience);
     let mut report = Report::new(sample);

@@ -5,7 +5,8 @@ use uuid::Uuid;
 use crate::definition::{
     Call, CommandStep, Definition, Document, RunFacts, Scope, StepIndex, StepKind,
 };
-use crate::message::{Headers, Json, Phase};
+use crate::message::{Headers, Json, Outcome, Phase};
+use crate::stand_in;
 
 /// The commands to try a participant with.
 pub struct Sample {
@@ -187,9 +188,11 @@ fn data(call: &Call, scope: &Scope<'_>) -> anyhow::Result<Json> {
 
 fn stand_in_reply(command: &CommandStep, scope: Scope<'_>) -> anyhow::Result<Json> {
     let reply = |item| -> anyhow::Result<Json> {
-        let Some(reply) = &command.stand_in.reply else { return Ok(Json::empty()) };
-        let data = Document::new(data(&command.action, &Scope { item, ..scope })?);
-        Ok(reply.render(&Scope { data: Some(&data), ..Scope::default() })?)
+        let data = data(&command.action, &Scope { item, ..scope })?;
+        match stand_in::answer(&command.stand_in, data) {
+            Outcome::Succeeded(reply) => Ok(reply),
+            _ => bail!("its stand-in does not succeed"),
+        }
     };
     let Some(items) = items(command, &scope)? else { return reply(None) };
     let items = items.value().as_array().context("for_each is not a list")?;

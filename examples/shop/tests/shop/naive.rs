@@ -154,9 +154,9 @@ async fn http_participants_are_held_to_the_same_rules() {
     let handle = server.handle();
     tokio::spawn(server);
     let probe = async |path: &str, style: &str| {
-        let url = format!("http://{address}/{path}").parse().unwrap();
-        let headers = vec![("x-style".into(), style.into())];
-        run_probe(&sample(), Target::Http { url, headers, rejected: vec![422] }).await
+        let url = format!("http://{address}/{path}");
+        let headers = vec![format!("X-Style: {style}")];
+        run_probe(&sample(), Target::Http { url, headers, rejects: None }).await
     };
 
     let proper = probe("saga", "proper").await;
