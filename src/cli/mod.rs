@@ -3,6 +3,7 @@
 mod config;
 mod dev;
 mod graph;
+mod probe;
 mod relay;
 mod serve;
 mod stand_in;
@@ -36,6 +37,8 @@ enum Command {
     StandIn(stand_in::StandIn),
     /// Deliver the events in another service's outbox.
     Relay(relay::Relay),
+    /// Test a running participant with duplicates, late commands and give-ups. Sends real commands.
+    Probe(probe::Probe),
 }
 
 pub fn main() -> ExitCode {
@@ -56,6 +59,7 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Serve(serve) => serve.run().await,
             Command::StandIn(stand_in) => stand_in.run().await,
             Command::Relay(relay) => relay.run().await,
+            Command::Probe(probe) => probe.run().await,
         }
     });
     // A call to a broker that is away would otherwise hold up the exit.
