@@ -34,6 +34,7 @@ impl Decider<'_> {
             }
             return;
         };
+        self.end_attempt(&task, outcome.as_ref().map_or("succeeded", Outcome::name));
         let trouble =
             |kind, failure: &crate::message::Failure| Trouble { kind, failure: failure.clone() };
         match outcome {
@@ -74,6 +75,7 @@ impl Decider<'_> {
 
     pub(super) fn on_silence(&mut self, number: TaskNumber) {
         if let Some(task) = self.take(number, |task| matches!(task.stage, Stage::Sent(_))) {
+            self.end_attempt(&task, "timeout");
             let definition = self.definition();
             let command = command_step(&definition, task.at);
             let waited = humantime::format_duration(command.retry.timeout);
@@ -104,6 +106,7 @@ impl Decider<'_> {
         else {
             return;
         };
+        self.end_attempt(&task, "undeliverable");
         let trouble = Trouble::new(ReasonKind::Undeliverable, cause);
         let nothing_left = task.sends <= 1;
         if self.is_turning_back(task.at) && !task.giving_up {

@@ -10,6 +10,21 @@ pub struct Decision {
     pub changed: bool,
     pub records: Vec<Record>,
     pub effects: Vec<Effect>,
+    /// Not stored: it is for metrics and traces.
+    pub attempts: Vec<Attempt>,
+}
+
+/// One send of a command that is no longer waited for.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    pub task: TaskNumber,
+    pub at: Place,
+    /// Counts the command's sends from 1.
+    pub number: u32,
+    pub sent_at: Timestamp,
+    pub ended_at: Timestamp,
+    /// A reply's outcome, `timeout`, `undeliverable`, `resent` or `waived`.
+    pub outcome: &'static str,
 }
 
 /// A stretch of history, with the data that came with it.
@@ -46,6 +61,8 @@ pub struct NewCommand {
     pub name: String,
     /// Its number among this run's commands to the participant.
     pub ordinal: i64,
+    /// Counts its sends from 1.
+    pub attempt: u32,
     pub give_up: bool,
     pub headers: Headers,
     pub data: Json,

@@ -3,7 +3,9 @@
 use super::decider::{Decider, Trouble};
 use super::retry::prompt_allowance;
 use super::state::Pivot;
-use super::{Effect, Entry, EntryKind, NewCommand, NewPublish, Place, ReasonKind, Stage, Task};
+use super::{
+    Attempt, Effect, Entry, EntryKind, NewCommand, NewPublish, Place, ReasonKind, Stage, Task,
+};
 use crate::definition::{
     CommandStep, Definition, PublishStep, Scope, Sleep, StepKind, Template, WaitStep,
 };
@@ -73,6 +75,7 @@ impl Decider<'_> {
     ) {
         let (at, timeout) = (task.at, command.retry.timeout);
         let prompt_until = self.now + prompt_allowance(timeout);
+        self.end_attempt(&task, "resent");
         task.sends = task.sends.saturating_add(1);
         task.stage = Stage::Sent(prompt_until + timeout);
         if at.phase == Phase::Action {
@@ -90,6 +93,7 @@ impl Decider<'_> {
             participant: command.participant.clone(),
             name,
             ordinal: task.ordinal,
+            attempt: task.sends,
             give_up: task.giving_up,
             headers,
             data,
@@ -97,6 +101,22 @@ impl Decider<'_> {
             prompt_until,
         }));
         self.run.state.put_task(task);
+    }
+
+    /// Notes that the task's last send, if it was still waited for, is over.
+    pub(super) fn end_attempt(&mut self, task: &Task, outcome: &'static str) {
+        let Stage::Sent(deadline) = task.stage else { return };
+        let timeout = command_step(&self.run.definition, task.at).retry.timeout;
+        let sent_at = (deadline - timeout - prompt_allowance(timeout)).min(self.now);
+        let (number, at, ended_at) = (task.sends, task.at, self.now);
+        self.decision.attempts.push(Attempt {
+            task: task.number,
+            at,
+            number,
+            sent_at,
+            ended_at,
+            outcome,
+        });
     }
 
     /// The step is over when the broker has the event, so one that it refuses can stop the run.

@@ -22,7 +22,7 @@ mod undo;
 mod tests;
 
 pub use data::Slot;
-pub use decision::{Decision, Effect, NewCommand, NewPublish, Record};
+pub use decision::{Attempt, Decision, Effect, NewCommand, NewPublish, Record};
 pub use history::{Entry, EntryKind};
 pub use input::{Input, Order, Tick, Verb};
 pub use operator::Refusal;

@@ -151,6 +151,7 @@ impl Decider<'_> {
     }
 
     fn waive(&mut self, task: &Task) {
+        self.end_attempt(task, "waived");
         if task.is_unanswered() {
             self.run.state.waived.push(Waived {
                 number: task.number,
