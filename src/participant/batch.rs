@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sea_orm::{ConnectionTrait, DbErr};
+use tracing::Instrument;
 
 use super::answer::outcome;
 use super::context::Published;
 use super::dispatch::{Dispatcher, Job};
+use super::handlers::command_span;
 use super::service::Service;
 use super::{Call, Tx};
 use crate::inbox::Ruling;
@@ -81,12 +83,19 @@ async fn transact(service: &Service, jobs: &[Job]) -> Result<Vec<Verdict>, DbErr
                     trace: command.trace,
                     published: published.clone(),
                 };
-                let handler = &participant.commands[&command.name];
+                let (handler, span) = (&participant.commands[&command.name], command_span(command));
                 let outcome = outcome(if in_company {
                     let stalled = || DbErr::Custom("a handler stalled its batch".into());
-                    handler.run(tx, &command.data, STALL).await.ok_or_else(stalled)?
+                    handler
+                        .run(tx, &command.data, STALL)
+                        .instrument(span)
+                        .await
+                        .ok_or_else(stalled)?
                 } else {
-                    handler.run_within(tx, &command.data, participant.handler_timeout).await
+                    handler
+                        .run_within(tx, &command.data, participant.handler_timeout)
+                        .instrument(span)
+                        .await
                 });
                 if !matches!(outcome, Outcome::Succeeded(_)) {
                     transaction

@@ -3,8 +3,10 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use sea_orm::DatabaseTransaction;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::context::Published;
+use super::handlers::event_span;
 use super::service::Service;
 use super::{Refusal, Tx};
 use crate::inbox::{EventConsumer, EventSink};
@@ -47,7 +49,8 @@ impl EventSink for &Service {
                 trace: event.trace,
                 published: published.clone(),
             };
-            match handler.run_within(tx, &event.data, self.participant.handler_timeout).await {
+            let handled = handler.run_within(tx, &event.data, self.participant.handler_timeout);
+            match handled.instrument(event_span(&event)).await {
                 Ok(_) => {}
                 Err(Refusal::Error(error)) => return Err(error.context(event.name)),
                 Err(Refusal::Rejected(failure)) => return Err(anyhow!(failure.message)),

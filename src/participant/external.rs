@@ -6,10 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sea_orm::DbErr;
 use tokio::sync::oneshot;
+use tracing::Instrument;
 
 use super::Call;
 use super::answer::outcome;
 use super::dispatch::Job;
+use super::handlers::command_span;
 use super::service::Service;
 use crate::inbox::command_table::Entries;
 use crate::inbox::{Entry, Ruling};
@@ -71,8 +73,12 @@ pub(super) async fn answer(service: &Service, job: &Job) -> Option<Outcome> {
     };
     let (handler, call) =
         (&participant.external[&command.name], Call { command: command.clone(), action_reply });
-    let outcome =
-        outcome(handler.run_within(call, &command.data, participant.handler_timeout).await);
+    let outcome = outcome(
+        handler
+            .run_within(call, &command.data, participant.handler_timeout)
+            .instrument(command_span(command))
+            .await,
+    );
     // Another process may have answered meanwhile. Its answer stands.
     let tell = |entry: &mut Entry| match entry.rule(delivery) {
         Ruling::Run => {

@@ -7,9 +7,27 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tracing::Span;
 
 use super::answer::{self, Answer};
-use crate::message::Json;
+use crate::message::{Command, Event, Json};
+
+/// What a command's handler runs in, so that its logs say which run and trace they belong to.
+pub(super) fn command_span(command: &Command) -> Span {
+    let traceparent = command.trace.map(tracing::field::display);
+    tracing::info_span!(
+        "command",
+        "type" = command.name,
+        run = command.run,
+        step = command.step,
+        traceparent
+    )
+}
+
+pub(super) fn event_span(event: &Event) -> Span {
+    let traceparent = event.trace.map(tracing::field::display);
+    tracing::info_span!("event", "type" = event.name, topic = event.topic, traceparent)
+}
 
 /// A user's function, with its types erased. `C` is what it works in.
 pub(super) struct Handler<C>(
