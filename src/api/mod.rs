@@ -10,6 +10,7 @@ mod guard;
 mod health;
 mod history;
 mod messages;
+mod metrics;
 mod openapi;
 mod problem;
 mod request;
@@ -43,6 +44,7 @@ fn routes() -> Vec<Route> {
         events::routes(),
         sagas::routes(),
         stats::routes(),
+        metrics::routes(),
         messages::routes(),
         audit::routes(),
         session::routes(),

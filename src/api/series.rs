@@ -137,7 +137,7 @@ pub(super) async fn sample(engine: Engine, series: Data<Series>) {
     loop {
         tokio::time::sleep(PAUSE).await;
         let Ok(reading) = Reading::take(&engine).await else { continue };
-        let latencies = Latencies::default();
+        let latencies = engine.observer.metrics.take_latencies();
         let point = Point {
             at: engine.now().to_string(),
             rates: last

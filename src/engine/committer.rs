@@ -115,8 +115,12 @@ async fn commit(engine: &Engine, writer: &Writer, jobs: Vec<Job>) {
     while let Some(mut jobs) = batches.pop() {
         // Nobody would learn of a run whose caller has given up.
         jobs.retain(|job| !matches!(job, Job::Start(_, answer) if answer.is_closed()));
+        let began = Instant::now();
         match attempt(engine, writer, &jobs).await {
-            Ok((written, outgoing)) => act(engine, jobs, written, outgoing),
+            Ok((written, outgoing)) => {
+                engine.observer.metrics.commit(jobs.len(), began.elapsed());
+                act(engine, jobs, written, outgoing);
+            }
             Err(error) if sql::is_transient(&error) => {
                 backoff.after("commit", error).await;
                 batches.push(jobs);
@@ -178,10 +182,11 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
     let (mut applied, mut accepted) = (written.applied.into_iter(), written.accepted.into_iter());
     for job in jobs {
         match job {
-            Job::Change(Change { mut live, before, .. }, answer) => {
+            Job::Change(Change { mut live, before, decision }, answer) => {
                 let applied = applied.next() == Some(true);
                 if applied {
                     live.revision += 1;
+                    engine.observer.changed(&live, before, &decision);
                     engine.timers.expect(live.wake_at);
                     if live.run.state.status.is_final() && !before.is_final() {
                         engine.waiters.finish(&live.run);
@@ -194,6 +199,7 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
                     match accepted.next().expect("each start has its acceptance") {
                         Acceptance::Repeat(earlier) => Started::Repeat(earlier),
                         Acceptance::Stored(live, _) => {
+                            engine.observer.metrics.started(&live.run);
                             let run = Box::new(live.run.clone());
                             engine.adopt(live);
                             Started::New(run)

@@ -27,6 +27,7 @@ use crate::message::{REPLY_TOPIC, Timestamp, fingerprint};
 use crate::outbox::{Relay, Shards};
 use crate::sql;
 use crate::store::{definitions, meta, subscriptions};
+use crate::telemetry::Observer;
 
 /// The most shards that fit in a [`Shards`].
 const MOST_SHARDS: i64 = 62;
@@ -40,6 +41,7 @@ pub(crate) struct Parts {
     pub(crate) kafka: Kafka,
     pub(crate) catalog: Catalog,
     pub(crate) horizons: Horizons,
+    pub(crate) observer: Observer,
     /// Its name in consumer groups.
     pub(crate) node: String,
     /// Cancelled when a shutdown begins. Waiting callers are then sent away.
@@ -91,6 +93,7 @@ impl Engine {
         let engine = Self(Arc::new(Parts {
             catalog: Catalog::default(),
             horizons: Horizons::default(),
+            observer: Observer::new(&settings.traces, &node)?,
             node,
             draining: CancellationToken::new(),
             leaving: CancellationToken::new(),

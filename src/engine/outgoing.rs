@@ -37,7 +37,10 @@ impl Engine {
                     Effect::Send(command) => self.command_row(live, command, now),
                     // Events wait for their shard's relay, which numbers them and keeps their order.
                     Effect::Publish(event) => (
-                        Row { shard: self.shard_of(&event.key), ..event_row(live, event, now) },
+                        Row {
+                            shard: self.shard_of(&event.key),
+                            ..event_row(live, event, self.observer.trace_parent(live, None), now)
+                        },
                         None,
                     ),
                     Effect::Listen { .. } | Effect::StopListening { .. } => continue,
@@ -75,6 +78,10 @@ impl Engine {
         headers.push(header::STEP, run.label(command.at));
         headers.push(header::PHASE, <&str>::from(command.at.phase));
         headers.push(header::REPLY_TO, self.kafka.settings().topic_name(REPLY_TOPIC));
+        headers.push(
+            header::TRACE_PARENT,
+            self.observer.trace_parent(live, Some(command)).to_string(),
+        );
         headers.extend(command.give_up.then_some((header::GIVE_UP, "true")));
         headers
             .extend(over_http.then(|| (header::TIMEOUT, command.timeout.as_millis().to_string())));
@@ -90,13 +97,13 @@ impl Engine {
     }
 }
 
-fn event_row(live: &LiveRun, event: &NewPublish, now: Timestamp) -> Row {
+fn event_row(live: &LiveRun, event: &NewPublish, trace: TraceParent, now: Timestamp) -> Row {
     let mut row = row(
         live,
         event.task,
         event.topic.clone(),
         &event.name,
-        event.headers.clone(),
+        event.headers.clone().with(header::TRACE_PARENT, trace.to_string()),
         &event.data,
         now,
     );
@@ -114,7 +121,6 @@ fn row(
     now: Timestamp,
 ) -> Row {
     let run = &live.run;
-    let trace = live.trace.unwrap_or_else(|| TraceParent::rooted_at(run.id.0));
     let envelope = Envelope {
         topic,
         key: run.key.clone(),
@@ -123,7 +129,7 @@ fn row(
         time: now,
         subject: None,
         place: None,
-        headers: headers.with(header::TRACE_PARENT, trace.to_string()),
+        headers,
         data: data.as_str().into(),
     };
     Row { run: Some(run.id.0), shard: live.shard, ..Row::event(envelope) }

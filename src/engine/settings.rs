@@ -1,5 +1,6 @@
 use crate::outbox::Delivery;
 use crate::settings::Pair;
+use crate::telemetry::TraceSettings;
 
 /// How the orchestrator works.
 #[derive(Clone, clap::Args)]
@@ -37,4 +38,6 @@ pub struct EngineSettings {
     #[arg(long, env = "SAGAMILL_PARTICIPANT_CONCURRENCY", default_value_t = 256, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub participant_concurrency: u32,
+    #[command(flatten)]
+    pub traces: TraceSettings,
 }

@@ -47,6 +47,7 @@ impl Server {
                     engine.drain();
                     http.stop(true).await;
                     engine.stop().await;
+                    engine.observer.flush().await;
                 }
                 Err(error) => drop(ready.send(Err(error))),
             }
