@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
-use clap::Command;
+use clap::{Arg, Command};
 use toml::{Table, Value};
 
 pub(super) const VARIABLE: &str = "SAGAMILL_CONFIG";
@@ -26,19 +26,31 @@ pub(super) fn apply(mut command: Command) -> anyhow::Result<Command> {
         anyhow!("{name}:{line}: {}", error.message())
     })?;
     for (key, value) in table {
-        let (id, values) = (key.replace('-', "_"), flag_values(&value));
-        let takes_it = |command: &Command| {
-            command.get_arguments().any(|arg| arg.get_id() == &id && arg.get_long().is_some())
-        };
-        ensure!(command.get_subcommands().any(takes_it), "{name}: there is no setting {key:?}");
-        command = command.mut_subcommands(|subcommand| match takes_it(&subcommand) {
-            true => subcommand.mut_arg(&id, |arg| {
-                arg.required(false).default_values(&values).hide_default_value(true)
-            }),
-            false => subcommand,
-        });
+        let (flag, values) = (key.replace('_', "-"), flag_values(&value));
+        let is_known = settings(&command).iter().any(|arg| arg.get_long() == Some(&flag));
+        ensure!(is_known && flag != "config", "{name}: there is no setting {key:?}");
+        command = with_default(command, &flag, &values);
     }
     Ok(command)
+}
+
+/// A flag without a variable, such as `--force`, is for one call and has no place in the file.
+fn is_setting(arg: &Arg) -> bool {
+    arg.get_env().is_some()
+}
+
+/// Those of the command and of all below it.
+pub(super) fn settings(command: &Command) -> Vec<&Arg> {
+    let own = command.get_arguments().filter(|arg| is_setting(arg));
+    own.chain(command.get_subcommands().flat_map(settings)).collect()
+}
+
+fn with_default(command: Command, flag: &str, values: &[String]) -> Command {
+    let set = |arg: Arg| match is_setting(&arg) && arg.get_long() == Some(flag) {
+        true => arg.required(false).default_values(values).hide_default_value(true),
+        false => arg,
+    };
+    command.mut_args(set).mut_subcommands(|below| with_default(below, flag, values))
 }
 
 /// A list repeats the flag, and a table gives it `NAME=VALUE` pairs.

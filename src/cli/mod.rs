@@ -1,5 +1,6 @@
 //! The `sagamill` command. Each subcommand has a file; none holds logic that a library user would want.
 
+mod client;
 mod config;
 mod dev;
 mod graph;
@@ -7,10 +8,13 @@ mod probe;
 mod relay;
 mod serve;
 mod stand_in;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::telemetry::{self, LogFormat};
 
 /// Finishes a business operation that spans services, or undoes it.
 ///
@@ -21,6 +25,9 @@ struct Cli {
     /// The settings file [default: sagamill.toml, if there is one]
     #[arg(long, env = config::VARIABLE, global = true, value_name = "FILE")]
     config: Option<std::path::PathBuf>,
+    /// How logs are written to standard error. RUST_LOG chooses what is logged.
+    #[arg(long, env = telemetry::LOG_FORMAT, global = true, value_enum, default_value_t)]
+    log_format: LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -33,24 +40,28 @@ enum Command {
     Graph(graph::Graph),
     /// Run the orchestrator on PostgreSQL and Kafka. Start more to scale out.
     Serve(serve::Serve),
+    #[command(flatten)]
+    Client(client::Command),
     /// Answer commands as the saga files' stand_in sections say.
     StandIn(stand_in::StandIn),
     /// Deliver the events in another service's outbox.
     Relay(relay::Relay),
     /// Test a running participant with duplicates, late commands and give-ups. Sends real commands.
     Probe(probe::Probe),
+    /// Print the script that completes these commands in a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
-        ExitCode::FAILURE
+        client::exit_code(&error)
     })
 }
 
 fn run() -> anyhow::Result<ExitCode> {
     let cli = Cli::from_arg_matches(&config::apply(Cli::command())?.get_matches())?;
-    crate::telemetry::init_logging();
+    telemetry::init_logging_as(cli.log_format);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         match cli.command {
@@ -60,9 +71,22 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::StandIn(stand_in) => stand_in.run().await,
             Command::Relay(relay) => relay.run().await,
             Command::Probe(probe) => probe.run().await,
+            Command::Client(command) => command.run().await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "sagamill", &mut script);
+                terminal::print(String::from_utf8_lossy(&script).trim_end())?;
+                Ok(ExitCode::SUCCESS)
+            }
         }
     });
     // A call to a broker that is away would otherwise hold up the exit.
     runtime.shutdown_background();
-    outcome
+    match outcome {
+        Err(error) if cli.log_format == LogFormat::Json => {
+            tracing::error!("{error:#}");
+            Ok(client::exit_code(&error))
+        }
+        outcome => outcome,
+    }
 }
