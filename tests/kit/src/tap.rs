@@ -38,7 +38,7 @@ impl Tap {
     /// Waits for at least `count` records, and returns all so far.
     pub async fn at_least(&self, count: usize) -> Vec<Record> {
         eventually(&format!("{count} records"), async || {
-            (self.records.lock().len() >= count).then(|| self.seen())
+            Some(self.seen()).filter(|records| records.len() >= count)
         })
         .await
     }
