@@ -77,6 +77,7 @@ impl Shared {
     async fn orchestrate(
         &self,
         listen: SocketAddr,
+        instance: Option<String>,
         database: DatabaseSettings,
     ) -> anyhow::Result<Server> {
         anyhow::ensure!(
@@ -84,8 +85,9 @@ impl Shared {
             "there is no folder {}: run this from the repository's root, or pass --sagas",
             self.sagas.display()
         );
-        let settings =
+        let mut settings =
             ServerSettings { sagas: self.sagas.clone(), listen, ..ServerSettings::default() };
+        settings.engine.node_id = instance;
         Server::start(settings, database, self.kafka.clone()).await
     }
 }
@@ -113,7 +115,7 @@ async fn serve(settings: Serve) -> anyhow::Result<()> {
         Part::Asset => asset::serve(host()?).await,
         Part::Ranking => ranking::serve(host()?).await,
         Part::Orchestrator => {
-            let start = shared.orchestrate(address, database);
+            let start = shared.orchestrate(address, instance, database);
             if let Some(server) = stop.run_until_cancelled(start).await.transpose()? {
                 stop.cancelled().await;
                 server.stop().await;

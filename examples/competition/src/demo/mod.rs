@@ -39,7 +39,8 @@ pub struct Settings {
 
 pub async fn run(settings: Settings, brokers_given: bool) -> anyhow::Result<()> {
     let Settings { port, broker_port, no_play, databases, mut shared } = settings;
-    let quiet = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn".into());
+    let quiet = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| "warn,librdkafka=error,rdkafka=off".into());
     tracing_subscriber::fmt().with_env_filter(quiet).with_writer(std::io::stderr).init();
 
     let address = |n| SocketAddr::from((Ipv4Addr::LOCALHOST, if port == 0 { 0 } else { port + n }));
@@ -74,7 +75,8 @@ pub async fn run(settings: Settings, brokers_given: bool) -> anyhow::Result<()> 
         services.spawn(asset::serve(second));
         services.spawn(ranking::serve(third));
         let show = async {
-            let started = shared.orchestrate(address(0), databases.of_orchestrator()?).await?;
+            let started =
+                shared.orchestrate(address(0), None, databases.of_orchestrator()?).await?;
             let orchestrator = Client::new(server.insert(started).address())?;
             let stage = play::Stage { orchestrator, competition, asset, ranking };
             let kafka = if brokers_given { "Kafka" } else { "the embedded broker" };
