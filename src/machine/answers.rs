@@ -6,9 +6,8 @@ use super::state::Pivot;
 use super::{
     Entry, EntryKind, Place, ReasonKind, Slot, Stage, StepStatus, Task, TaskNumber, retry,
 };
-use crate::definition::StepKind;
 use crate::limits::{self, Exceeded};
-use crate::message::{Json, Outcome, Phase};
+use crate::message::{Failure, Json, Outcome, Phase};
 
 impl Decider<'_> {
     /// Takes the task out of the run if it is in a stage where the input means something.
@@ -28,6 +27,10 @@ impl Decider<'_> {
         let expected = |task: &Task| {
             if is_error { matches!(task.stage, Stage::Sent(_)) } else { task.is_unanswered() }
         };
+        let state = &self.run.state;
+        if state.tasks.iter().any(|task| task.number == number && state.is_overtaken(task)) {
+            return;
+        }
         let Some(task) = self.take(number, expected) else {
             if matches!(outcome, Ok(Outcome::Succeeded(_)) | Err(_)) {
                 self.flag_late_success(number);
@@ -35,11 +38,23 @@ impl Decider<'_> {
             return;
         };
         self.end_attempt(&task, outcome.as_ref().map_or("succeeded", Outcome::name));
+        if task.at.phase == Phase::Compensation && !is_error {
+            // The participant's inbox drops the action from now on.
+            self.run.state.take_unanswered(task.at.in_phase(Phase::Action));
+        }
         let trouble =
-            |kind, failure: &crate::message::Failure| Trouble { kind, failure: failure.clone() };
+            |kind, failure: &Failure| Trouble { kind, failure: failure.clone(), cause: None };
         match outcome {
             Ok(Outcome::Error(failure)) => {
                 self.on_failed_send(task, trouble(ReasonKind::Error, failure))
+            }
+            // An earlier attempt may have left an effect outside the participant's database.
+            Ok(Outcome::Rejected(failure))
+                if task.giving_up
+                    && self.is_turning_back(task.at)
+                    && command_step(&self.run.definition, task.at).compensation.is_some() =>
+            {
+                self.note_trouble(task.at, &trouble(ReasonKind::Rejected, failure))
             }
             Ok(Outcome::Rejected(failure)) => {
                 self.refuse(task.at, trouble(ReasonKind::Rejected, failure))
@@ -154,10 +169,9 @@ impl Decider<'_> {
         }
         let others_failing = state.undoing.is_some()
             || state.tasks.iter().any(|task| task.at.step == at.step && task.stuck.is_some());
-        let step = state.step_mut(at.step);
         if at.item.is_none() || !others_failing {
-            step.status = if at.item.is_none() { status } else { StepStatus::Running };
-            step.error = None;
+            state.mark(at.step, if at.item.is_none() { status } else { StepStatus::Running });
+            state.step_mut(at.step).error = None;
         }
     }
 
@@ -183,8 +197,8 @@ impl Decider<'_> {
 
     /// Notes that an action needs no undoing.
     pub(super) fn spare(&mut self, at: Place) {
+        self.run.state.mark(at.step, StepStatus::Rejected);
         let step = self.run.state.step_mut(at.step);
-        step.status = StepStatus::Rejected;
         if step.issued > 0 {
             step.spared.push(at.item.unwrap_or(0));
         }
@@ -205,7 +219,7 @@ impl Decider<'_> {
         let trouble = Trouble::from(limit);
         self.note_trouble(task.at, &trouble);
         if self.run.state.pivot == Pivot::Ahead {
-            self.run.state.step_mut(task.at.step).status = StepStatus::Unknown;
+            self.run.state.mark(task.at.step, StepStatus::Unknown);
             self.turn_back(self.reason(Some(task.at), trouble));
         } else {
             self.run.state.pivot = Pivot::Passed;
@@ -228,7 +242,7 @@ impl Decider<'_> {
         if exhausted || task.stuck.is_some() {
             task.stuck = Some(reason);
             if task.at.phase == Phase::Action {
-                self.run.state.step_mut(task.at.step).status = StepStatus::Unknown;
+                self.run.state.mark(task.at.step, StepStatus::Unknown);
             }
         }
         self.back_off(task);
@@ -240,12 +254,9 @@ impl Decider<'_> {
         self.run.state.put_task(task);
     }
 
-    /// Stops asking for an action. Its compensation shuts it out; with none, a give-up will.
+    /// Stops asking for an action. Its task stays, since it can still take effect.
     pub(super) fn close_unknown(&mut self, task: Task) {
-        self.run.state.step_mut(task.at.step).status = StepStatus::Unknown;
-        if matches!(&self.run.definition.steps[task.at.step].kind, StepKind::Command(command) if command.compensation.is_none())
-        {
-            self.run.state.put_task(Task { stage: Stage::Unknown, stuck: None, ..task });
-        }
+        self.run.state.mark(task.at.step, StepStatus::Unknown);
+        self.run.state.put_task(Task { stage: Stage::Unknown, stuck: None, ..task });
     }
 }

@@ -20,20 +20,25 @@ pub(super) struct Decider<'a> {
 pub(super) struct Trouble {
     pub(super) kind: ReasonKind,
     pub(super) failure: Failure,
+    pub(super) cause: Option<Box<EvalError>>,
 }
 
 impl Trouble {
     pub(super) fn new(kind: ReasonKind, message: impl AsRef<str>) -> Self {
-        Self { kind, failure: Failure::new(kind.into(), message) }
+        Self { kind, failure: Failure::new(kind.into(), message), cause: None }
+    }
+
+    /// Adds what went wrong to a line of history.
+    pub(super) fn explain(&self, entry: Entry) -> Entry {
+        Entry { error: Some(self.failure.clone()), cause: self.cause.clone(), ..entry }
     }
 }
 
 impl From<EvalError> for Trouble {
     fn from(error: EvalError) -> Self {
-        Self::new(
-            if error.limit { ReasonKind::Limit } else { ReasonKind::Expression },
-            error.to_string(),
-        )
+        let kind = if error.limit { ReasonKind::Limit } else { ReasonKind::Expression };
+        let trouble = Self::new(kind, error.to_string());
+        Self { cause: Some(Box::new(error)), ..trouble }
     }
 }
 
@@ -73,6 +78,8 @@ impl Decider<'_> {
 
     /// Starts whatever can start, and brings the status up to date.
     fn proceed(&mut self) {
+        // An input can come before the deadline's tick does, and must not lead to a pivot then.
+        self.check_deadline();
         let state = &self.run.state;
         if state.status.is_final() || state.status == Status::Queued && state.undoing.is_none() {
             return;
@@ -150,7 +157,7 @@ impl Decider<'_> {
     }
 
     pub(super) fn reason(&self, at: Option<Place>, trouble: Trouble) -> Reason {
-        let Trouble { kind, failure: Failure { code, message } } = trouble;
+        let Trouble { kind, failure: Failure { code, message }, .. } = trouble;
         Reason { kind, step: at.map(|at| self.run.label(at)), code, message }
     }
 
@@ -166,7 +173,7 @@ impl Decider<'_> {
             ReasonKind::Error => EntryKind::Error,
             _ => EntryKind::Failed,
         };
-        self.note(Entry { error: Some(trouble.failure.clone()), ..Entry::at(kind, at) });
+        self.note(trouble.explain(Entry::at(kind, at)));
         self.run.state.step_mut(at.step).error = Some(trouble.failure.clone());
     }
 

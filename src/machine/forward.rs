@@ -18,10 +18,7 @@ impl Decider<'_> {
                 Ok(output) => self.keep(Slot::Output, output),
                 Err(error) => {
                     let trouble = Trouble::from(error);
-                    self.note(Entry {
-                        error: Some(trouble.failure.clone()),
-                        ..Entry::new(EntryKind::Failed)
-                    });
+                    self.note(trouble.explain(Entry::new(EntryKind::Failed)));
                     self.run.state.halted = Some(self.reason(None, trouble));
                 }
             }
@@ -94,11 +91,7 @@ impl Decider<'_> {
 
     fn skip(&mut self, definition: &Definition, step: StepIndex) {
         self.run.state.step_mut(step).status = StepStatus::Skipped;
-        if let StepKind::Parallel(members) | StepKind::Sequence(members) =
-            &definition.steps[step].kind
-        {
-            members.iter().for_each(|&member| self.skip(definition, member));
-        }
+        definition.steps[step].members().iter().for_each(|&member| self.skip(definition, member));
     }
 
     /// The list is kept, so that item 3 is the same item whenever it is sent or undone.

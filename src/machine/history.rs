@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Order, Place, Status};
-use crate::definition::StepIndex;
+use crate::definition::{EvalError, StepIndex};
 use crate::message::{Failure, Phase};
 
 /// One line of a run's history, as it is stored.
@@ -23,6 +23,9 @@ pub struct Entry {
     pub status: Option<Status>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<Box<Order>>,
+    /// The expression behind `error`, in full. It is not stored.
+    #[serde(skip)]
+    pub cause: Option<Box<EvalError>>,
 }
 
 #[derive(
@@ -67,6 +70,7 @@ impl Entry {
             error: None,
             status: None,
             order: None,
+            cause: None,
         }
     }
 

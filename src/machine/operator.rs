@@ -28,12 +28,10 @@ impl Run {
     /// Whether the verb would be obeyed now.
     pub fn allows(&self, verb: Verb, force: bool) -> Result<(), Refusal> {
         let state = &self.state;
-        let mut stuck = state.tasks.iter().filter(|task| task.stuck.is_some());
-        let answered =
-            |open: Option<&Task>| match open.filter(|task| task.is_unanswered() && !force) {
-                Some(task) => Err(Refusal::Unanswered(self.label(task.at))),
-                None => Ok(()),
-            };
+        let answered = |open: Option<&Task>| match open.filter(|_| !force) {
+            Some(task) => Err(Refusal::Unanswered(self.label(task.at))),
+            None => Ok(()),
+        };
         match verb {
             _ if state.status.is_final() => Err(Refusal::Already(state.status)),
             Verb::Cancel if state.undoing.is_some() => Err(Refusal::Already(Status::Compensating)),
@@ -41,12 +39,22 @@ impl Run {
             Verb::Cancel => Ok(()),
             _ if state.status != Status::Stuck => Err(Refusal::NotStuck(state.status)),
             Verb::Retry => Ok(()),
-            Verb::GiveUp if stuck.any(|task| task.is_unanswered() || self.never_left(task)) => {
-                Ok(())
-            }
+            Verb::GiveUp if state.tasks.iter().any(|task| self.can_give_up(task)) => Ok(()),
             Verb::GiveUp => Err(Refusal::NothingOpen),
-            Verb::Resolve => answered(state.tasks.iter().find(|task| task.stuck.is_some())),
+            Verb::Resolve => {
+                answered(state.tasks.iter().find(|task| task.stuck.is_some()).and_then(|task| {
+                    state.unanswered(task.at).or(state.unanswered(task.at.in_phase(Phase::Action)))
+                }))
+            }
             Verb::Abandon => answered(state.tasks.iter().find(|task| task.is_unanswered())),
+        }
+    }
+
+    fn can_give_up(&self, task: &Task) -> bool {
+        match task.stuck {
+            _ if self.state.is_overtaken(task) => false,
+            Some(_) => task.is_unanswered() || self.never_left(task),
+            None => task.stage == Stage::Unknown,
         }
     }
 
@@ -73,20 +81,20 @@ impl Decider<'_> {
             }
             Verb::Retry => {
                 self.run.state.halted = None;
-                self.each_stuck(Self::retry);
+                self.each(|_, task| task.stuck.is_some(), Self::retry);
             }
-            Verb::GiveUp => self.each_stuck(Self::give_up),
+            Verb::GiveUp => self.each(Run::can_give_up, Self::give_up),
             Verb::Resolve => self.resolve(order.data.clone().unwrap_or_else(Json::empty)),
             Verb::Abandon => self.abandon(),
         }
         Ok(())
     }
 
-    fn each_stuck(&mut self, act: fn(&mut Self, Task)) {
+    fn each(&mut self, chosen: fn(&Run, &Task) -> bool, act: fn(&mut Self, Task)) {
         for number in self.task_numbers() {
-            self.with_task(number, |this, task| match task.stuck {
-                Some(_) => act(this, task),
-                None => this.run.state.put_task(task),
+            self.with_task(number, |this, task| match chosen(this.run, &task) {
+                true => act(this, task),
+                false => this.run.state.put_task(task),
             });
         }
     }
@@ -114,11 +122,9 @@ impl Decider<'_> {
     fn give_up(&mut self, task: Task) {
         if task.is_unanswered() {
             self.send_again(Task { stuck: None, forgiven: task.sends, giving_up: true, ..task });
-        } else if let Some(reason) = task.stuck.clone().filter(|_| self.run.never_left(&task)) {
+        } else if let Some(reason) = task.stuck {
             self.spare(task.at);
             self.turn_back(reason);
-        } else {
-            self.run.state.put_task(task);
         }
     }
 
@@ -132,6 +138,9 @@ impl Decider<'_> {
         };
         let task = self.run.state.tasks.remove(index);
         self.waive(&task);
+        if let Some(action) = self.run.state.take_unanswered(task.at.in_phase(Phase::Action)) {
+            self.waive(&action);
+        }
         match task.at.phase {
             Phase::Action => self.settle_action(task.at, StepStatus::Resolved, data),
             Phase::Compensation if task.at.item.is_none() => {
@@ -146,6 +155,11 @@ impl Decider<'_> {
         for task in std::mem::take(&mut self.run.state.tasks) {
             self.stop_listening(&task);
             self.waive(&task);
+        }
+        for step in &mut self.run.state.steps {
+            if matches!(step.status, StepStatus::Running | StepStatus::Compensating) {
+                step.status = StepStatus::Unknown;
+            }
         }
         self.set_status(Status::Abandoned);
     }

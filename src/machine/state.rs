@@ -84,6 +84,11 @@ impl Place {
     pub(super) fn action(step: StepIndex) -> Self {
         Self { step, item: None, phase: Phase::Action }
     }
+
+    /// The same step and item.
+    pub(super) fn in_phase(self, phase: Phase) -> Self {
+        Self { phase, ..self }
+    }
 }
 
 /// Work that has begun and is not settled.
@@ -114,7 +119,7 @@ pub enum Stage {
     Sent(Timestamp),
     /// A command that is sent again then.
     Backoff(Timestamp),
-    /// An unanswered action with no compensation, which is given up when the undo reaches it.
+    /// An unanswered action that is no longer sent. Its compensation or a give-up shuts it out.
     Unknown,
     /// An event that the broker has not acknowledged yet.
     Publishing,
@@ -168,6 +173,30 @@ impl State {
     pub(super) fn take_task(&mut self, number: TaskNumber) -> Option<Task> {
         let index = self.tasks.iter().position(|task| task.number == number)?;
         Some(self.tasks.remove(index))
+    }
+
+    pub(super) fn unanswered(&self, at: Place) -> Option<&Task> {
+        self.tasks.iter().find(|task| task.at == at && task.is_unanswered())
+    }
+
+    pub(super) fn take_unanswered(&mut self, at: Place) -> Option<Task> {
+        self.take_task(self.unanswered(at)?.number)
+    }
+
+    /// Whether it is an action whose compensation is on its way. The action's answer no longer
+    /// counts then, since it could change the data of a compensation that is sent again.
+    pub(super) fn is_overtaken(&self, task: &Task) -> bool {
+        self.undoing.is_some()
+            && task.at.phase == Phase::Action
+            && self.unanswered(task.at.in_phase(Phase::Compensation)).is_some()
+    }
+
+    /// Shows what became of an action, unless its step is being compensated already.
+    pub(super) fn mark(&mut self, step: StepIndex, status: StepStatus) {
+        let step = self.step_mut(step);
+        if step.status != StepStatus::Compensating {
+            step.status = status;
+        }
     }
 
     /// Tasks stay in the order they began.

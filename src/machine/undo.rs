@@ -52,14 +52,34 @@ impl Decider<'_> {
 
     /// Starts what can start of the step's undoing. True if nothing of it is left.
     fn undo(&mut self, definition: &Definition, step: StepIndex) -> bool {
-        match &definition.steps[step].kind {
-            StepKind::Command(command) => self.undo_actions(step, command),
+        let done = match &definition.steps[step].kind {
+            StepKind::Command(command) => return self.undo_actions(step, command),
             StepKind::Sequence(steps) => self.undo_in_reverse(definition, steps),
             StepKind::Parallel(branches) => {
                 branches.iter().filter(|&&branch| !self.undo(definition, branch)).count() == 0
             }
-            StepKind::Publish(_) | StepKind::Wait(_) | StepKind::Sleep(_) => true,
-        }
+            StepKind::Publish(_) | StepKind::Wait(_) | StepKind::Sleep(_) => return true,
+        };
+        self.follow_members(step, definition.steps[step].members(), done);
+        done
+    }
+
+    /// Gives a group the status that sums up its members'.
+    fn follow_members(&mut self, group: StepIndex, members: &[StepIndex], done: bool) {
+        let state = &self.run.state;
+        let any = |status| members.iter().any(|&member| state.step(member).status == status);
+        let status = match state.step(group).status {
+            StepStatus::Pending | StepStatus::Skipped | StepStatus::Rejected => return,
+            _ if !done => StepStatus::Compensating,
+            _ if any(StepStatus::Compensated) => StepStatus::Compensated,
+            StepStatus::Running | StepStatus::Compensating if any(StepStatus::Rejected) => {
+                StepStatus::Rejected
+            }
+            StepStatus::Running => StepStatus::Skipped,
+            StepStatus::Compensating => StepStatus::Compensated,
+            _ => return,
+        };
+        self.run.state.step_mut(group).status = status;
     }
 
     fn undo_actions(&mut self, step: StepIndex, command: &CommandStep) -> bool {
@@ -96,11 +116,7 @@ impl Decider<'_> {
     }
 
     fn give_up_unknown(&mut self, at: super::Place) -> bool {
-        let unknown =
-            self.run.state.tasks.iter().find(|task| task.at == at).map(|task| task.number);
-        let Some(task) = unknown.and_then(|number| self.run.state.take_task(number)) else {
-            return false;
-        };
+        let Some(task) = self.run.state.take_unanswered(at) else { return false };
         self.send_again(Task { giving_up: true, forgiven: task.sends, ..task });
         true
     }
