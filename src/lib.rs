@@ -18,6 +18,8 @@ mod sql;
 #[cfg(feature = "server")]
 mod api;
 #[cfg(feature = "server")]
+pub mod check;
+#[cfg(feature = "server")]
 pub mod cli;
 #[cfg(feature = "server")]
 pub mod definition;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use super::Position;
+use super::{Definition, Position};
 use crate::limits;
 
 /// Faults reported for one file. Past this, they are mostly echoes of each other.
@@ -30,6 +30,11 @@ impl Fault {
     pub(super) fn new(position: Position, message: impl AsRef<str>) -> Self {
         let message = printable(&limits::shorten(message.as_ref()));
         Self { file: String::new(), position, message, help: None, excerpt: String::new() }
+    }
+
+    /// A fault of a file as a whole.
+    pub fn of_file(file: &str, message: impl AsRef<str>) -> Self {
+        Self { file: file.into(), ..Self::new(super::yaml::START, message) }
     }
 
     pub(super) fn help(mut self, help: impl AsRef<str>) -> Self {
@@ -62,6 +67,15 @@ impl Fault {
         let (gutter, indent) = (line.to_string().len(), column - 1 - skipped);
         self.excerpt =
             format!("\n {line} | {}\n {:gutter$} | {:indent$}^", printable(&shown), "", "");
+    }
+}
+
+impl Definition {
+    /// A fault that is found only after the file was read.
+    pub(crate) fn fault(&self, file: &str, at: Position, message: &str, help: &str) -> Fault {
+        let mut fault = Fault::new(at, message).help(help);
+        fault.place_in(file, &self.source);
+        fault
     }
 }
 
@@ -121,7 +135,7 @@ impl Report {
 }
 
 /// The start of a text that may be long, for quoting in a message.
-pub(super) fn abridge(text: &str, characters: usize) -> String {
+pub(crate) fn abridge(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

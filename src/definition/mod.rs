@@ -19,8 +19,12 @@ mod visibility;
 mod yaml;
 
 pub use document::{Document, RunFacts, Scope};
-pub use expression::EvalError;
+pub use expression::{EvalError, Hop, Mention, Source};
+pub(crate) use fault::abridge;
 pub use fault::{Fault, Faults};
 pub use model::*;
 pub use schema::{InputFault, InputSchema};
 pub use template::Template;
+
+/// The JSON Schema of a saga file, for editors. The parser checks more than it can say.
+pub const FILE_SCHEMA: &str = include_str!("saga.schema.json");

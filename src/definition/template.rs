@@ -12,7 +12,7 @@ use super::fault::{Fault, Report, abridge};
 use super::fields;
 use super::visibility::Visibility;
 use super::yaml::{Content, Node, Scalar};
-use super::{EvalError, Position, Scope, StepIndex};
+use super::{EvalError, Mention, Position, Scope, StepIndex};
 use crate::message::Json;
 
 /// A value that is worked out for each run. Cheap to clone.
@@ -83,11 +83,19 @@ impl Template {
 
     /// The steps whose replies it may read, in file order.
     pub fn steps_read(&self) -> impl Iterator<Item = StepIndex> + use<> {
-        let expressions = self.0.chunks.iter().filter_map(|chunk| match chunk {
+        self.expressions().flat_map(Expression::steps_read).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    /// The data that it looks at.
+    pub fn mentions(&self) -> impl Iterator<Item = &Mention> {
+        self.expressions().flat_map(|expression| &expression.mentions)
+    }
+
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.0.chunks.iter().filter_map(|chunk| match chunk {
             Chunk::Json(_) => None,
             Chunk::Value(expression) | Chunk::Splice(expression) => Some(expression),
-        });
-        expressions.flat_map(Expression::steps_read).collect::<BTreeSet<_>>().into_iter()
+        })
     }
 
     /// A scalar as it was written; a list or a mapping as JSON, with its expressions in place.
@@ -112,7 +120,7 @@ impl Template {
     }
 
     fn error(&self, failure: Failure) -> EvalError {
-        failure.at(self.source_text(), self.0.position)
+        failure.at(self.source_text(), self.0.position, self.mentions().cloned().collect())
     }
 }
 

@@ -2,6 +2,7 @@
 //! followed directly, and anything else goes to CEL. Knows nothing of YAML.
 
 mod analysis;
+mod mentions;
 mod output;
 mod path;
 mod program;
@@ -9,6 +10,7 @@ mod values;
 
 use std::fmt;
 
+pub use mentions::{Hop, Mention, Source};
 pub(super) use output::JsonText;
 pub(super) use values::to_cel;
 
@@ -26,6 +28,7 @@ pub(super) struct Expression {
     written: String,
     position: Position,
     form: Form,
+    pub mentions: Vec<Mention>,
 }
 
 enum Form {
@@ -42,11 +45,12 @@ impl Expression {
     ) -> Option<Self> {
         let mut tree = report.keep(parse(text, position))?;
         let reads = analysis::analyse(&mut tree, position, visibility, report);
+        let mentions = mentions::find(&tree, visibility.outline);
         let form = match Path::of(&tree, visibility.outline) {
             Some(path) => Form::Path(path),
             None => Form::Cel(Box::new(Program::new(tree, reads))),
         };
-        Some(Self { written: format!("${{{text}}}"), position, form })
+        Some(Self { written: format!("${{{text}}}"), position, form, mentions })
     }
 
     pub fn write(&self, scope: &Scope<'_>, out: &mut JsonText) -> Result<(), Failure> {
@@ -64,7 +68,7 @@ impl Expression {
     }
 
     pub fn error(&self, failure: Failure) -> EvalError {
-        failure.at(&self.written, self.position)
+        failure.at(&self.written, self.position, self.mentions.clone())
     }
 }
 
@@ -103,6 +107,9 @@ pub struct EvalError {
     pub position: Position,
     /// Whether a limit was passed, rather than the expression failing.
     pub limit: bool,
+    /// The step whose reply it needed, if it failed for want of one.
+    pub absent_step: Option<StepIndex>,
+    pub mentions: Vec<Mention>,
 }
 
 impl fmt::Display for EvalError {
@@ -118,21 +125,33 @@ impl std::error::Error for EvalError {}
 pub(super) struct Failure {
     cause: String,
     limit: bool,
+    absent_step: Option<StepIndex>,
 }
 
 impl Failure {
     fn limit(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), limit: true }
+        Self { cause: cause.into(), limit: true, absent_step: None }
     }
 
-    pub fn at(self, written: &str, position: Position) -> EvalError {
+    fn no_reply(step: StepIndex, written: &str) -> Self {
+        let cause = format!("{written} is absent, as the step was skipped or has no reply");
+        Self { absent_step: Some(step), ..cause.into() }
+    }
+
+    pub fn at(self, written: &str, position: Position, mentions: Vec<Mention>) -> EvalError {
         let message = format!("{}: {}", abridge(written, 200), abridge(&self.cause, 300));
-        EvalError { message: limits::shorten(&message), position, limit: self.limit }
+        EvalError {
+            message: limits::shorten(&message),
+            position,
+            limit: self.limit,
+            absent_step: self.absent_step,
+            mentions,
+        }
     }
 }
 
 impl From<String> for Failure {
     fn from(cause: String) -> Self {
-        Self { cause, limit: false }
+        Self { cause, limit: false, absent_step: None }
     }
 }

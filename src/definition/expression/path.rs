@@ -77,8 +77,10 @@ impl Path {
             Root::RunReason => scope.run.and_then(|run| run.reason).map(|it| self.within(it, out)),
         };
         written.unwrap_or_else(|| {
-            let why = self.step().map_or("", |_| ", as the step was skipped or has no reply");
-            Err(format!("{} is absent{why}", self.root_name).into())
+            Err(match self.step() {
+                Some(step) => Failure::no_reply(step, &self.root_name),
+                None => format!("{} is absent", self.root_name).into(),
+            })
         })
     }
 

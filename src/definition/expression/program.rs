@@ -54,10 +54,20 @@ impl Program {
                 context.add_variable_as_val(<&str>::from(variable), value);
             }
         }
-        match context.resolve(&self.tree).map_err(explain)? {
+        match context.resolve(&self.tree).map_err(|error| self.explain(error, scope))? {
             Value::String(json) => Ok(json),
             other => unreachable!("{TO_JSON} gave {other:?}"),
         }
+    }
+
+    fn explain(&self, error: ExecutionError, scope: &Scope<'_>) -> Failure {
+        if let ExecutionError::NoSuchKey(key) = &error
+            && let Some((&step, name)) = self.reads.steps.iter().find(|it| *it.1 == **key)
+            && scope.steps.get(step).is_none_or(Option::is_none)
+        {
+            return Failure::no_reply(step, &format!("`{name}`"));
+        }
+        explain(error)
     }
 
     fn value_of(&self, variable: Variable, scope: &Scope<'_>) -> Option<Box<dyn Val>> {

@@ -1,3 +1,4 @@
+mod editor_schema;
 mod faults;
 mod files;
 mod input;
