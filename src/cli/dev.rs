@@ -1,14 +1,17 @@
-use std::path::PathBuf;
+use std::fs::{File, TryLockError};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
-use tokio::sync::watch;
+use anyhow::{Context, bail, ensure};
 
+use super::reload::Reloader;
+use crate::definition::Definition;
 use crate::kafka::{EmbeddedBroker, Kafka, KafkaSettings};
 use crate::outbox::Delivery;
 use crate::participant::{DatabaseSettings, stop_on_signal};
-use crate::server::{Server, ServerSettings, load_sagas};
+use crate::server::{Server, ServerSettings};
 use crate::stand_in;
 
 #[derive(clap::Args)]
@@ -36,10 +39,10 @@ impl Dev {
             !transactional,
             "the embedded broker has no real transactions: use `sagamill serve` with Kafka"
         );
-        let sagas: Vec<_> = load_sagas(&self.server.sagas)?.into_iter().map(Arc::new).collect();
-        super::stand_in::check_names(&sagas, &self.stand_in)?;
-        std::fs::create_dir_all(&self.data_dir)
-            .with_context(|| format!("cannot create {}", self.data_dir.display()))?;
+        let reloader = Reloader::load(&self.server.sagas)?;
+        let sagas = reloader.sagas();
+        super::stand_in::check_names(&sagas.borrow(), &self.stand_in)?;
+        let _lock = claim(&self.data_dir)?;
         let broker = EmbeddedBroker::start(self.broker_port).await?;
         let kafka = KafkaSettings {
             namespace: self.namespace,
@@ -47,14 +50,62 @@ impl Dev {
         };
         let database = DatabaseSettings::sqlite(&self.data_dir.join("sagamill.db"));
         let server = Server::start(self.server, database, kafka.clone()).await?;
-        println!(
-            "Sagamill is at http://{}, and its broker at {}.",
-            server.address(),
-            broker.address()
-        );
         let stop = stop_on_signal();
-        stand_in::run(&Kafka::new(kafka)?, watch::channel(sagas).1, &self.stand_in, &stop).await;
+        greet(server.address(), broker.address(), &sagas.borrow(), &self.stand_in);
+        let kafka = Kafka::new(kafka)?;
+        tokio::select! {
+            () = stand_in::run(&kafka, sagas, &self.stand_in, &stop) => {}
+            () = reloader.watch(&server) => {}
+        }
         server.stop().await;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Two orchestrators on one database, each with a broker of its own, would lose each other's
+/// replies. The system releases the lock however the process ends.
+fn claim(data_dir: &Path) -> anyhow::Result<File> {
+    let name = data_dir.display();
+    let lock = std::fs::create_dir_all(data_dir)
+        .and_then(|()| File::create(data_dir.join("lock")))
+        .with_context(|| format!("cannot create {name}"))?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            bail!(
+                "another `sagamill dev` is using {name}: stop it, or give this one its own --data-dir"
+            )
+        }
+        locked => locked.map(|()| lock).with_context(|| format!("cannot lock {name}")),
+    }
+}
+
+fn greet(address: SocketAddr, broker: SocketAddr, sagas: &[Arc<Definition>], stand_ins: &[String]) {
+    let listed = |names: Vec<&str>| if names.is_empty() { "none".into() } else { names.join(", ") };
+    let stood_in = stand_in::participants(sagas, stand_ins);
+    let others = &stand_in::participants(sagas, &["all".into()]) - &stood_in;
+    println!("Sagamill is running, and reloads saga files as they change.\n");
+    println!("  Dashboard  http://{address}");
+    println!("  Broker     {broker}");
+    println!("  Sagas      {}", listed(sagas.iter().map(|saga| saga.name.as_str()).collect()));
+    println!("  Stand-ins  {}", listed(stood_in.iter().map(String::as_str).collect()));
+    if !others.is_empty() {
+        let others = listed(others.iter().map(String::as_str).collect());
+        println!("  Services   {others} (run them against the broker, or add --stand-in all)");
+    }
+    if let Some(saga) = sagas.iter().find(|saga| saga.example.is_some()).or(sagas.first()) {
+        let input = if saga.example.is_some() { "" } else { " '{}'" };
+        let is_usual = address == ServerSettings::default().listen;
+        let server = if is_usual { String::new() } else { format!(" --server http://{address}") };
+        println!("\nStart a run from another terminal:\n");
+        println!("  sagamill start {}{input} --wait{server}\n", shell_word(&saga.name));
+    }
+}
+
+/// The text as one word of a command that the user may paste.
+pub(super) fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

@@ -1,11 +1,15 @@
 //! The `sagamill` command. Each subcommand has a file; none holds logic that a library user would want.
 
+mod check;
 mod client;
 mod config;
 mod dev;
 mod graph;
+mod init;
 mod probe;
 mod relay;
+mod reload;
+mod schema;
 mod serve;
 mod stand_in;
 mod terminal;
@@ -34,10 +38,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a project with a starter saga.
+    Init(init::Init),
+    /// Find what is wrong in saga files, including what would break only on a bad day.
+    Check(check::Check),
     /// Run the orchestrator with no set-up, on SQLite and an embedded broker.
     Dev(dev::Dev),
     /// Draw a saga, as Mermaid or SVG.
     Graph(graph::Graph),
+    /// Print the JSON Schema of saga files, for editors.
+    Schema,
     /// Run the orchestrator on PostgreSQL and Kafka. Start more to scale out.
     Serve(serve::Serve),
     #[command(flatten)]
@@ -67,6 +77,9 @@ fn run() -> anyhow::Result<ExitCode> {
         match cli.command {
             Command::Dev(dev) => dev.run().await,
             Command::Graph(graph) => graph.run(),
+            Command::Init(init) => init.run(),
+            Command::Check(check) => check.run(),
+            Command::Schema => schema::run(),
             Command::Serve(serve) => serve.run().await,
             Command::StandIn(stand_in) => stand_in.run().await,
             Command::Relay(relay) => relay.run().await,

@@ -154,8 +154,11 @@ impl Engine {
     }
 
     /// Makes these the definitions that new runs get. Runs under way keep theirs.
-    pub(crate) async fn install(&self, definitions: Vec<Definition>) -> Result<(), DbErr> {
-        let definitions: Vec<Arc<Definition>> = definitions.into_iter().map(Arc::new).collect();
+    pub(crate) async fn install(
+        &self,
+        definitions: Vec<impl Into<Arc<Definition>>>,
+    ) -> Result<(), DbErr> {
+        let definitions: Vec<Arc<Definition>> = definitions.into_iter().map(Into::into).collect();
         let tx = sql::begin(&self.db).await?;
         sql::lock_schema(&tx).await?;
         for definition in &definitions {

@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
-use crate::definition::Definition;
+use crate::definition::{Definition, Fault, Faults};
 use crate::limits;
 
 /// The saga files in a folder, by name. A path to a file is that file.
@@ -27,35 +27,37 @@ pub fn saga_files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
 
 /// Reads and checks every saga file. The error tells the faults of them all.
 pub fn load_sagas(path: &Path) -> anyhow::Result<Vec<Definition>> {
-    let (mut definitions, mut faults, mut homes) = (Vec::new(), Vec::new(), HashMap::new());
-    for file in saga_files(path)? {
-        match load(&file) {
-            Ok(definition) => match homes.insert(definition.name.clone(), file.clone()) {
-                None => definitions.push(definition),
-                Some(first) => faults.push(format!(
-                    "{}: saga {} is in {} too",
-                    file.display(),
-                    definition.name,
-                    first.display()
-                )),
-            },
-            Err(fault) => faults.push(format!("{fault:#}")),
+    let (mut definitions, mut faults) = (Vec::new(), Vec::new());
+    for (_, outcome) in read_sagas(path)? {
+        match outcome {
+            Ok(definition) => definitions.push(definition),
+            Err(found) => faults.extend(found.0),
         }
     }
-    if !faults.is_empty() {
-        bail!(faults.join("\n\n"));
-    }
+    ensure!(faults.is_empty(), Faults(faults));
     Ok(definitions)
 }
 
-fn load(file: &Path) -> anyhow::Result<Definition> {
-    let name = file.display().to_string();
-    let size = file.metadata().context(name.clone())?.len();
-    ensure!(
-        size <= limits::FILE_BYTES as u64,
-        "{name}: the file is {size} bytes, over the limit of 1 MiB"
-    );
-    let text = std::fs::read_to_string(file)
-        .with_context(|| format!("{name}: cannot be read as UTF-8 text"))?;
-    Ok(Definition::parse(&name, &text)?)
+/// Reads and checks each saga file by itself. Of two sagas with one name, the second is at fault.
+pub fn read_sagas(path: &Path) -> anyhow::Result<Vec<(PathBuf, Result<Definition, Faults>)>> {
+    let mut homes = HashMap::new();
+    let read = |file: PathBuf| {
+        let name = file.display().to_string();
+        let refused = |message: String| Faults(vec![Fault::of_file(&name, message)]);
+        let text = read_text(&file).map_err(|error| refused(format!("{error:#}")));
+        let outcome = text.and_then(|text| Definition::parse(&name, &text)).and_then(|saga| {
+            match homes.entry(saga.name.clone()).or_insert_with(|| name.clone()) {
+                first if *first == name => Ok(saga),
+                first => Err(refused(format!("saga {} is in {first} too", saga.name))),
+            }
+        });
+        (file, outcome)
+    };
+    Ok(saga_files(path)?.into_iter().map(read).collect())
+}
+
+fn read_text(file: &Path) -> anyhow::Result<String> {
+    let size = file.metadata()?.len();
+    ensure!(size <= limits::FILE_BYTES as u64, "the file is {size} bytes, over the limit of 1 MiB");
+    std::fs::read_to_string(file).context("the file cannot be read as UTF-8 text")
 }

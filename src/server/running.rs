@@ -1,4 +1,5 @@
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 
 use actix_web::dev::ServerHandle;
 use actix_web::middleware::from_fn;
@@ -66,7 +67,10 @@ impl Server {
     }
 
     /// Makes these the sagas that new runs get. Runs under way keep their definitions.
-    pub async fn install(&self, definitions: Vec<Definition>) -> anyhow::Result<()> {
+    pub async fn install(
+        &self,
+        definitions: Vec<impl Into<Arc<Definition>>>,
+    ) -> anyhow::Result<()> {
         Ok(self.engine.install(definitions).await?)
     }
 

@@ -2,6 +2,7 @@
 
 mod fixtures;
 
+mod authoring;
 mod crashes;
 mod events;
 mod http_participants;

@@ -92,7 +92,8 @@ impl Ledger {
         }
         let wanted = command.phase == Phase::Action;
         // A vendor is given an idempotency key: it does nothing twice, and keeps to its answer.
-        let done_at_vendor = command.external && if wanted { self.ever_stood } else { !self.stands };
+        let done_at_vendor =
+            command.external && if wanted { self.ever_stood } else { !self.stands };
         let (outcome, writes) = match mood {
             Mood::Fail => (
                 Outcome::Error(Failure::new("down", "")),
