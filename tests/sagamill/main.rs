@@ -7,5 +7,6 @@ mod crashes;
 mod events;
 mod http_participants;
 mod participants;
+mod probe_command;
 mod relaying;
 mod runs;
