@@ -22,6 +22,8 @@ pub mod check;
 #[cfg(feature = "server")]
 pub mod cli;
 #[cfg(feature = "server")]
+mod dashboard;
+#[cfg(feature = "server")]
 pub mod definition;
 #[cfg(feature = "server")]
 pub mod diagram;

@@ -5,9 +5,9 @@ use actix_web::web::{Data, Path, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, Role, Route, request};
+use super::{Problem, Role, Route, request, standing};
 use crate::definition::StepKind;
-use crate::engine::Engine;
+use crate::engine::{Engine, Fault};
 use crate::machine::{Entry, EntryKind, Order, Place, Run, RunId, Status};
 use crate::message::{Failure, Phase, Timestamp};
 use crate::store::history;
@@ -35,6 +35,8 @@ struct HistoryQuery {
 struct HistoryPage<'a> {
     history: Vec<EntryView<'a>>,
     next_cursor: Option<String>,
+    /// A cursor past this page, even the last, for whatever the run does next.
+    resume_cursor: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,16 +67,19 @@ async fn show(
 ) -> Result<HttpResponse, Problem> {
     let from: u32 =
         request::parameter("cursor", &query.cursor, "a page's next_cursor")?.unwrap_or(0);
-    let run = request::timely(engine.load(*id)).await?.run;
+    let run =
+        request::timely(standing::read(&engine, &[*id])).await?.pop().ok_or(Fault::NoSuchRun)??;
     let mut records = history::read(&engine.db, *id, from.into(), RECORDS_A_PAGE + 1).await?;
     let next_cursor = records.get(RECORDS_A_PAGE as usize).map(|next| next.position.to_string());
     records.truncate(RECORDS_A_PAGE as usize);
+    let resume_cursor = records.last().map_or(from.into(), |last| last.position + 1).to_string();
     let entries = records
         .into_iter()
         .flat_map(|record| record.entries.into_iter().map(move |entry| (record.at, entry)));
     Ok(HttpResponse::Ok().json(HistoryPage {
         history: entries.map(|(at, entry)| view(&run, at, entry)).collect(),
         next_cursor,
+        resume_cursor,
     }))
 }
 

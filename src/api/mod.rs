@@ -5,6 +5,7 @@
 
 mod access;
 mod audit;
+mod bulk;
 mod events;
 mod guard;
 mod health;
@@ -20,7 +21,10 @@ mod runs;
 mod sagas;
 mod series;
 mod session;
+mod standing;
 mod stats;
+mod steps;
+mod stuck;
 mod token;
 mod verbs;
 
@@ -41,8 +45,11 @@ fn routes() -> Vec<Route> {
         runs::routes(),
         history::routes(),
         verbs::routes(),
+        stuck::routes(),
+        bulk::routes(),
         events::routes(),
         sagas::routes(),
+        steps::routes(),
         stats::routes(),
         metrics::routes(),
         messages::routes(),

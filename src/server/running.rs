@@ -10,6 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{ServerSettings, load_sagas};
 use crate::api::{self, Api};
+use crate::dashboard;
 use crate::definition::Definition;
 use crate::engine::Engine;
 use crate::kafka::{Kafka, KafkaSettings};
@@ -97,7 +98,10 @@ async fn launch(
         std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
     let api = Api::new(engine.clone(), settings.access);
     let http = HttpServer::new(move || {
-        App::new().wrap(from_fn(api::guard)).configure(|app| api.configure(app))
+        App::new()
+            .wrap(from_fn(api::guard))
+            .configure(|app| api.configure(app))
+            .configure(dashboard::configure)
     })
     .workers(workers)
     .tcp_nodelay(true)

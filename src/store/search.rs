@@ -37,7 +37,7 @@ pub(crate) async fn list(
     before: Option<RunId>,
     limit: u32,
 ) -> Result<Vec<Summary>, DbErr> {
-    let before = before.map_or(Uuid::max(), |id| id.0);
+    let below = before.map_or(Uuid::max(), |id| id.0);
     let page = |condition: &str| format!("{SELECT} WHERE id < $1 {condition} LIMIT $2");
     let status = filter.status.map(<&str>::from);
     if let Some(key) = &filter.key {
@@ -45,28 +45,22 @@ pub(crate) async fn list(
             "AND key = $3 AND saga = coalesce($4, saga) AND status = coalesce($5, status) ORDER BY id DESC",
         );
         let found =
-            query(&sql).bind(before).bind(i64::from(limit)).bind(key).bind(filter.saga.clone());
+            query(&sql).bind(below).bind(i64::from(limit)).bind(key).bind(filter.saga.clone());
         return found.bind(status.map(String::from)).models(db).await;
     }
     if filter.saga.is_none() && status.is_none() {
         return query(&page("ORDER BY id DESC"))
-            .bind(before)
+            .bind(below)
             .bind(i64::from(limit))
             .models(db)
             .await;
     }
-    let sql = page("AND saga = $3 AND status = $4 ORDER BY id DESC");
     let mut runs: Vec<Summary> = Vec::new();
     for (saga, status, _) in counts::read(db).await? {
         if filter.saga.as_ref().is_none_or(|wanted| *wanted == saga)
             && filter.status.is_none_or(|wanted| wanted == status)
         {
-            let part = query(&sql)
-                .bind(before)
-                .bind(i64::from(limit))
-                .bind(saga)
-                .bind(<&str>::from(status));
-            runs.extend(part.models(db).await?);
+            runs.extend(in_status(db, &saga, status, before, limit).await?);
         }
     }
     runs.sort_unstable_by_key(|run| std::cmp::Reverse(run.id));
@@ -74,6 +68,20 @@ pub(crate) async fn list(
     runs.dedup_by_key(|run| run.id);
     runs.truncate(limit as usize);
     Ok(runs)
+}
+
+/// One saga's runs in one status.
+pub(crate) async fn in_status(
+    db: &impl ConnectionTrait,
+    saga: &str,
+    status: Status,
+    before: Option<RunId>,
+    limit: u32,
+) -> Result<Vec<Summary>, DbErr> {
+    let sql =
+        format!("{SELECT} WHERE saga = $1 AND status = $2 AND id < $3 ORDER BY id DESC LIMIT $4");
+    let part = query(&sql).bind(saga).bind(<&str>::from(status));
+    part.bind(before.map_or(Uuid::max(), |id| id.0)).bind(i64::from(limit)).models(db).await
 }
 
 /// The run that holds a key. Only its queue is newer, so the search ends early.

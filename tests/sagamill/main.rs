@@ -4,6 +4,7 @@ mod fixtures;
 
 mod authoring;
 mod crashes;
+mod dashboard;
 mod events;
 mod http_participants;
 mod participants;
