@@ -199,7 +199,6 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
                     match accepted.next().expect("each start has its acceptance") {
                         Acceptance::Repeat(earlier) => Started::Repeat(earlier),
                         Acceptance::Stored(live, _) => {
-                            engine.observer.metrics.started(&live.run);
                             let run = Box::new(live.run.clone());
                             engine.adopt(live);
                             Started::New(run)
@@ -217,6 +216,7 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
 impl Engine {
     /// Takes on a run that was just stored.
     pub(super) fn adopt(&self, live: Box<LiveRun>) {
+        self.observer.metrics.started(&live.run);
         self.timers.expect(live.wake_at);
         if expects_answer(&live.run) {
             self.directory.do_send(Note::Adopt(live));
