@@ -26,31 +26,35 @@ pub(super) fn apply(mut command: Command) -> anyhow::Result<Command> {
         anyhow!("{name}:{line}: {}", error.message())
     })?;
     for (key, value) in table {
-        let (flag, values) = (key.replace('_', "-"), flag_values(&value));
-        let is_known = settings(&command).iter().any(|arg| arg.get_long() == Some(&flag));
-        ensure!(is_known && flag != "config", "{name}: there is no setting {key:?}");
-        command = with_default(command, &flag, &values);
+        let variable = variable_of(&key);
+        let is_known = settings(&command).iter().any(|arg| has_variable(arg, &variable));
+        ensure!(is_known && variable != VARIABLE, "{name}: there is no setting {key:?}");
+        command = with_default(command, &variable, &flag_values(&value));
     }
     Ok(command)
 }
 
-/// A flag without a variable, such as `--force`, is for one call and has no place in the file.
-fn is_setting(arg: &Arg) -> bool {
-    arg.get_env().is_some()
+pub(super) fn variable_of(key: &str) -> String {
+    format!("SAGAMILL_{}", key.replace('-', "_").to_uppercase())
 }
 
-/// Those of the command and of all below it.
+fn has_variable(arg: &Arg, variable: &str) -> bool {
+    arg.get_env().is_some_and(|own| own == variable)
+}
+
+/// Those of the command and of all below it. A flag without a variable, such as `--force`, is
+/// for one call and has no place in the file.
 pub(super) fn settings(command: &Command) -> Vec<&Arg> {
-    let own = command.get_arguments().filter(|arg| is_setting(arg));
+    let own = command.get_arguments().filter(|arg| arg.get_env().is_some());
     own.chain(command.get_subcommands().flat_map(settings)).collect()
 }
 
-fn with_default(command: Command, flag: &str, values: &[String]) -> Command {
-    let set = |arg: Arg| match is_setting(&arg) && arg.get_long() == Some(flag) {
+fn with_default(command: Command, variable: &str, values: &[String]) -> Command {
+    let set = |arg: Arg| match has_variable(&arg, variable) {
         true => arg.required(false).default_values(values).hide_default_value(true),
         false => arg,
     };
-    command.mut_args(set).mut_subcommands(|below| with_default(below, flag, values))
+    command.mut_args(set).mut_subcommands(|below| with_default(below, variable, values))
 }
 
 /// A list repeats the flag, and a table gives it `NAME=VALUE` pairs.

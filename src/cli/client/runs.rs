@@ -56,7 +56,7 @@ impl Start {
         };
         let mut request = server.post(&["sagas", &saga, "runs"]).body(input);
         if let Some(key) = &self.idempotency_key {
-            request = request.header("idempotency-key", key);
+            request = request.header("idempotency-key", key.as_bytes());
         }
         // Most runs are over at once, and a person would rather see the end than ask again.
         if !server.json && !self.waiting.wait {
