@@ -2,7 +2,10 @@
 
 mod fixtures;
 
+mod access;
+mod api;
 mod authoring;
+mod cli;
 mod crashes;
 mod dashboard;
 mod events;
@@ -11,3 +14,4 @@ mod participants;
 mod probe_command;
 mod relaying;
 mod runs;
+mod telemetry;
