@@ -103,3 +103,6 @@ fn run() -> anyhow::Result<ExitCode> {
         outcome => outcome,
     }
 }
+
+#[cfg(test)]
+mod tests;
