@@ -289,7 +289,7 @@ impl Explorer<'_> {
                 Kind::Unexplored,
                 None,
                 message,
-                "a shorter `example` or saga is explored in full",
+                "shorten the lists in the `example`, or split the saga",
             );
         }
         for (index, step) in self.definition.steps.iter().enumerate() {

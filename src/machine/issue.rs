@@ -29,6 +29,12 @@ impl Decider<'_> {
             Ok(content) => content,
             Err(trouble) => return self.refuse(at, trouble),
         };
+        // A compensation shuts its action out, so a give-up of that need not go on.
+        if at.phase == Phase::Compensation
+            && let Some(action) = self.run.state.take_unanswered(at.in_phase(Phase::Action))
+        {
+            self.close_unknown(action);
+        }
         let made = self.run.state.commands.entry(command.participant.clone()).or_default();
         *made += 1;
         let ordinal = *made;

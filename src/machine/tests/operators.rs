@@ -124,3 +124,11 @@ fn an_action_stays_unanswered_while_its_compensation_cannot_be_sent() {
         .succeed("UndoA")
         .is(Compensated);
 }
+
+#[test]
+fn a_compensation_that_gets_out_takes_over_from_a_give_up() {
+    let mut run = Dialogue::of(ORDER);
+    run.expect("A").exhaust("A").expect("UndoA").bounce("UndoA").is(Stuck);
+    run.order(GiveUp).expect("A?").exhaust("A?").order(Retry).expect("A? UndoA");
+    run.exhaust("UndoA").force(Resolve).expect("").is(Compensated);
+}
