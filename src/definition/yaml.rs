@@ -251,8 +251,23 @@ fn syntax_fault(source: &str, error: &ScanError) -> Fault {
     let line = source.lines().nth(at.line - 1).unwrap_or_default();
     match last_unquoted_opening(line, at.column) {
         Some(column) => unquoted_expression(Position { column, ..at }),
-        None => Fault::new(at, format!("not valid YAML: {}", error.info())),
+        None => false_space(source, at.line)
+            .unwrap_or_else(|| Fault::new(at, format!("not valid YAML: {}", error.info()))),
     }
+}
+
+/// Text pasted from a page can hold a space that YAML takes for a letter. It matters in the
+/// indentation or after the key, and YAML may notice only on the next line.
+fn false_space(source: &str, noticed_on: usize) -> Option<Fault> {
+    let mut lines = source.lines().zip(1..=noticed_on).skip(noticed_on.saturating_sub(2));
+    lines.find_map(|(text, line)| {
+        let (at, space) = text.char_indices().find(|(_, c)| c.is_whitespace() && !c.is_ascii())?;
+        let before = &text[..at];
+        let message = format!("not valid YAML: this is U+{:04X}, not a space", u32::from(space));
+        let fault = Fault::new(Position { line, column: before.chars().count() + 1 }, message);
+        (before.ends_with(':') || before.trim_matches([' ', '-']).is_empty())
+            .then(|| fault.help("type an ordinary space in its place"))
+    })
 }
 
 /// The column of the unquoted `${` that YAML was inside when it gave up at `column`.

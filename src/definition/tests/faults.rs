@@ -260,3 +260,8 @@ sagas/s.yaml:6:5: unknown field `wen` in a sleep
  help: did you mean `when`?";
     assert_eq!(shown, expected);
 }
+
+#[test]
+fn a_space_that_only_looks_like_one_is_named() {
+    check_files(&[("saga:§\u{a0}s\nsteps: [{step: a, CMD}]\n", "U+00A0")]);
+}
