@@ -89,7 +89,7 @@ def run(rows: list[Row], options: stage.Options, json_file: Path | None) -> bool
                 found = {row.name: asdict(result) for row, result in results}
                 json_file.write_text(json.dumps({"rows": found, "failed": failures}, indent=2))
     cores = len(os.sched_getaffinity(0))
-    print(f"{cores} cores, {options.seconds:g} s a row, sizes at {options.scale:.0%}.\n")
+    print(f"{cores} cores, {options.seconds:g} s a row, sizes times {options.scale:g}.\n")
     print(report.markdown(results))
     for name, problem in failures.items():
         print(f"**{name} FAILED**: {problem.splitlines()[0]}\n")

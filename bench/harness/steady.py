@@ -72,13 +72,12 @@ def measure(
     seconds, empty, earlier = stage.options.seconds, system.stored_bytes(), system.runs()
     warming = Load(stage, workload, connections, seconds * warm_up).finish()
     warming.require_only(*ENDINGS)
-    settle(system)
 
     meter = Meter(stage)
     answers = Load(stage, workload, connections, seconds).finish()
     result = read(meter, answers, connections)
 
     runs = Counter(settle(system)) - Counter(earlier)
-    verify(runs, warming.tally + answers.tally, 2 * connections, workload.compensated_share)
+    verify(runs, warming.tally + answers.tally, 0, workload.compensated_share)
     result.stored_bytes = (system.stored_bytes() - empty) / ended(runs)
     return result

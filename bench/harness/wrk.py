@@ -13,6 +13,7 @@ from .checks import require
 from .stage import Stage
 from .workload import ID, Workload
 
+TIMEOUT = 65
 _numbers = itertools.count()
 
 
@@ -31,18 +32,23 @@ class Answers:
 
 
 class Load:
-    """Each connection sends a request as soon as its last is answered, for at most `seconds`."""
+    """Each connection sends a request as soon as its last is answered.
 
-    def __init__(self, stage: Stage, workload: Workload, connections: int, seconds: float) -> None:
-        number = next(_numbers) % 256
+    It sends for `seconds`, or until `most` requests have gone to each port.
+    """
+
+    def __init__(
+        self, stage: Stage, workload: Workload, connections: int, seconds: float, most: int = 2**32
+    ) -> None:
+        number, self._threads = next(_numbers) % 256, len(workload.ports)
         outcomes = [vars(outcome) for outcome in workload.outcomes]
         requests = [request.split(ID) for request in workload.requests()]
-        plan = {"number": number, "ports": workload.ports}
+        plan = {"number": number, "ports": workload.ports, "seconds": seconds, "most": most}
         script = _lua(plan | {"requests": requests, "outcomes": outcomes})
         self._wrk = subprocess.Popen(
             [
-                *("wrk", "--threads", str(len(workload.ports)), "--connections", str(connections)),
-                *("--duration", f"{math.ceil(seconds)}s", "--timeout", "65s"),
+                *("wrk", "--threads", str(self._threads), "--connections", str(connections)),
+                *("--duration", f"{math.ceil(seconds) + TIMEOUT}s", "--timeout", f"{TIMEOUT}s"),
                 *("--script", BENCH / "load.lua", f"http://127.0.0.1:{workload.ports[0]}"),
                 *("--", stage.write(f"plan-{number}.lua", f"return {script}")),
             ],
@@ -52,15 +58,20 @@ class Load:
         stage.cleanup.enter_context(self._wrk)
         stage.cleanup.callback(self._wrk.kill)
 
-    def is_running(self) -> bool:
-        return self._wrk.poll() is None
+    def finish(self) -> Answers:
+        """Waits for the last request's answer."""
+        assert self._wrk.stdout
+        drained = (line for line in self._wrk.stdout if line == "drained\n")
+        finished = len(list(itertools.islice(drained, self._threads)))
+        require(finished == self._threads, "some requests were never answered")
+        return self.stop()
 
     def stop(self) -> Answers:
+        """Abandons the requests in flight."""
+        assert self._wrk.stdout
         self._wrk.send_signal(signal.SIGINT)
-        return self.finish()
-
-    def finish(self) -> Answers:
-        report = self._wrk.communicate()[0]
+        report = self._wrk.stdout.read()
+        self._wrk.wait()
         require(self._wrk.returncode == 0, f"wrk exited with {self._wrk.returncode}")
         tally, sample, figures = Counter[str](), "", {}
         for line in report.splitlines():

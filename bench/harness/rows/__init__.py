@@ -4,6 +4,7 @@ from ..row import Row
 from . import (
     competition,
     crashes,
+    dashboard,
     endurance,
     interfaces,
     peers,
@@ -17,7 +18,7 @@ from . import (
 GROUPS = {
     "default": standard.ROWS,
     "peers": [*standard.ROWS, *peers.ROWS],
-    "interfaces": [*interfaces.ROWS, *relay.ROWS],
+    "interfaces": [*interfaces.ROWS, *relay.ROWS, *dashboard.ROWS],
     "shapes": [
         *shapes.ROWS,
         *sizes.LOOPS,

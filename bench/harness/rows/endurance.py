@@ -62,6 +62,7 @@ def read_times(sagamill: Sagamill) -> dict[str, float]:
     filters += ["saga=benchmark&status=compensated", "saga=absent", "key={key}", "cursor={cursor}"]
     routes = ["/v1/runs", *(f"/v1/runs?{it}" for it in filters), "/v1/runs/{id}"]
     routes += ["/v1/runs/{id}/history", "/v1/sagas", "/v1/stats", "/v1/parked", "/v1/gaps"]
+    routes += ["/v1/sagas/benchmark/steps", "/v1/stuck", "/v1/audit", "/metrics"]
 
     def time_once(route: str) -> float:
         began = time.monotonic()

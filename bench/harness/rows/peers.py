@@ -14,50 +14,50 @@ from .standard import CONNECTIONS
 Peer = Callable[[Stage], Restate | Dbos]
 
 
-def measure(start: Peer, connections: int, warm_up: float, stage: Stage) -> Result:
-    peer = start(stage)
-    return steady.measure(stage, peer, peer.workload(), connections, warm_up)
+def row(
+    name: str,
+    about: str,
+    start: Peer,
+    needs: tuple[str, ...],
+    connections: int = CONNECTIONS,
+    warm_up: float = 0.2,
+) -> Row:
+    def measure(stage: Stage) -> Result:
+        peer = start(stage)
+        return steady.measure(stage, peer, peer.workload(), connections, warm_up)
+
+    return Row(name, about, measure, needs, "standard-1" if connections == 1 else "standard")
 
 
-def rows(
-    name: str, start: Peer, needs: tuple[str, ...], about: str, warm_up: float = 0.2
-) -> list[Row]:
+def restate(name: str, workflow: str, about: str) -> list[Row]:
+    """Which number of partitions is the fastest depends on the machine."""
+    one, four = (partial(Restate, workflow=workflow, partitions=count) for count in (1, 4))
+    needs = ("node", "restate")
     return [
-        Row(
-            name + suffix,
-            text,
-            partial(measure, start, connections, warm_up),
-            needs,
-            f"standard{suffix}",
-        )
-        for suffix, connections, text in (
-            ("", CONNECTIONS, about),
-            ("-1", 1, "The same at one connection."),
-        )
+        row(name, f"Restate with its Rust SDK and one partition. {about}", one, needs),
+        row(f"{name}-1", "The same at one connection.", one, needs, connections=1),
+        row(f"{name}-4p", f"As `{name}`, with four partitions.", four, needs),
     ]
 
 
+DBOS = (
+    "DBOS in Node. A step is a function in the workflow's own process, whose result is committed"
+    " to PostgreSQL. No other service is called."
+)
 ROWS = [
-    *rows(
+    *restate(
         "restate",
-        partial(Restate, workflow="InProcess"),
-        ("node", "restate"),
-        "Restate, Rust SDK. A step is a closure in the workflow's own process, whose result goes to"
-        " the server's flushed log. No other service is called, and no history is kept.",
+        "InProcess",
+        "A step is a closure in the workflow's own process, whose result goes to the server's"
+        " flushed log. No other service is called, and a finished run keeps only its result.",
     ),
-    *rows(
+    *restate(
         "restate-calls",
-        partial(Restate, workflow="Calls"),
-        ("node", "restate"),
-        "Restate, Rust SDK. A step is a durable call through the server to another service, which"
-        " shares the workflow's process. This is the nearest to Sagamill's step.",
+        "Calls",
+        "A step is a durable call through the server to another service, which shares the"
+        " workflow's process. This is the nearest to Sagamill's step.",
     ),
-    *rows(
-        "dbos",
-        Dbos,
-        ("node",),
-        "DBOS, Node. A step is a function in the workflow's own process, whose result is committed"
-        " to PostgreSQL. No other service is called.",
-        warm_up=0.6,
-    ),
+    # Node compiles while it runs, so it warms up for longer.
+    row("dbos", DBOS, Dbos, ("node",), warm_up=0.6),
+    row("dbos-1", "The same at one connection.", Dbos, ("node",), connections=1, warm_up=0.6),
 ]

@@ -34,7 +34,7 @@ def live(stage: Stage) -> Result:
     meter = Meter(stage)
     report = output(
         [
-            *("pgbench", "--no-vacuum", "--protocol=prepared", f"--client={WRITERS}"),
+            *("pgbench", "--no-vacuum", f"--client={WRITERS}"),
             *(
                 f"--time={math.ceil(stage.options.seconds)}",
                 f"--file={script}",

@@ -4,42 +4,35 @@ import time
 from collections import Counter
 from functools import partial
 
-from .. import client, sagas, steady, usage
+from .. import sagas, steady, usage
 from ..checks import require, wait_until
 from ..meter import Meter
 from ..result import Result
 from ..row import Row
 from ..stage import Stage, new_port
-from ..systems.sagamill import START, Sagamill
+from ..systems.sagamill import Sagamill
 from ..workload import Json, inputs
 from ..wrk import Load
 from .standard import CONNECTIONS
 
 PATIENCE = 1200
 WIDTH = 50
+# How often the starts that were refused are made up for.
+ROUNDS = 10
 
 
-def accept(
+def fill(
     sagamill: Sagamill, count: int, bodies: list[Json], connections: int = CONNECTIONS
-) -> int:
-    """Starts at least `count` runs without waiting for them, and returns how many there are."""
-    load = Load(sagamill.stage, sagamill.workload(bodies, wait=False), connections, PATIENCE)
-    wait_until(
-        "the runs",
-        lambda: sum(sagamill.runs().values()) >= count or not load.is_running(),
-        PATIENCE,
-        0.05,
-    )
-    answers = load.stop()
-    answers.require_only("accepted", "refused")
-    # Queued behind every start that was in flight, so the count no longer moves.
-    client.call(sagamill.ports[0], START, bodies[0] | {"playerId": "last"})
-    held, accepted = sum(sagamill.runs().values()), answers.tally["accepted"] + 1
-    require(
-        max(count, accepted) <= held <= accepted + connections,
-        f"{held} of {accepted} runs are held",
-    )
-    return held
+) -> None:
+    """Starts `count` runs without waiting for them."""
+    workload, missing = sagamill.workload(bodies, wait=False), count
+    for _ in range(ROUNDS):
+        answers = Load(sagamill.stage, workload, connections, PATIENCE, missing).finish()
+        answers.require_only("accepted", "refused")
+        missing -= answers.tally["accepted"]
+        if not missing:
+            break
+    require(sum(sagamill.runs().values()) == count, f"{count} runs became {sagamill.runs()}")
 
 
 def node_mb(sagamill: Sagamill) -> float:
@@ -62,7 +55,8 @@ def queue(stage: Stage) -> Result:
     # Nobody answers the first run until all are queued behind it.
     sagamill = Sagamill(stage, sagas.saga([sagas.command(timeout="1h")], key="hot")).serve()
     meter = Meter(stage)
-    count = accept(sagamill, stage.scaled(100_000), inputs(rejected=0))
+    count = stage.scaled(100_000)
+    fill(sagamill, count, inputs(rejected=0))
     figures = {"runs": count, "accepted/s": count / meter.elapsed()}
     sagamill.stand_in()
 
@@ -92,7 +86,8 @@ def pending_outbox(stage: Stage) -> Result:
         0
     ]
     cut_off.may_log_errors = True
-    count = accept(sagamill, stage.scaled(500_000 // WIDTH), inputs(rejected=0), connections=32)
+    count = stage.scaled(500_000 // WIDTH)
+    fill(sagamill, count, inputs(rejected=0), connections=32)
     figures = {"orchestrator MB without Kafka": node_mb(sagamill)}
     cut_off.kill()
     pending = sagamill.database.number("SELECT count(*) FROM sagamill_outbox")
@@ -113,7 +108,8 @@ def pending_outbox(stage: Stage) -> Result:
 def sleepers(stage: Stage) -> Result:
     sagamill = Sagamill(stage, sagas.saga([{"step": "rest", "sleep": "1d"}])).serve()
     meter = Meter(stage)
-    count = accept(sagamill, stage.scaled(1_000_000), inputs(rejected=0))
+    count = stage.scaled(1_000_000)
+    fill(sagamill, count, inputs(rejected=0))
     result = meter.read(count, "starts")
     result.stored_bytes = sagamill.stored_bytes() / count
     result.figures = {"runs": count, "orchestrator MB": node_mb(sagamill)}
@@ -142,7 +138,7 @@ def overload(stage: Stage) -> Result:
     runs = Counter(steady.settle(sagamill, PATIENCE, 0.1)) - earlier
     drain = meter.elapsed() - result.seconds
     total, accepted = runs.total(), answers.tally["accepted"]
-    require(accepted <= total <= accepted + connections, f"{total} of {accepted} runs are held")
+    require(total == accepted, f"{total} of {accepted} runs are held")
     # Which requests are refused is a matter of chance.
     require(0.07 < runs["compensated"] / total < 0.13, f"the runs are {dict(runs)}")
     result.figures = {

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 
 from ..stage import Stage, new_port
-from ..workload import ID, Outcome, Workload, inputs
-
-OUTCOMES = (Outcome("completed", 200, "completed"), Outcome("compensated", 409, "compensated"))
+from ..workload import ID, Workload, inputs
 
 
 class Dbos:
@@ -17,13 +15,13 @@ class Dbos:
         node.await_answer(self._port, "/")
 
     def workload(self) -> Workload:
-        return Workload([self._port], "/", {"Idempotency-Key": ID}, inputs(), OUTCOMES)
+        return Workload([self._port], "/", {"Idempotency-Key": ID}, inputs())
 
     def runs(self) -> Mapping[str, int]:
         return self._database.counts(
-            "SELECT CASE WHEN status = 'SUCCESS' THEN 'completed'"
-            " WHEN error LIKE '%compensated%' THEN 'compensated' ELSE status END, count(*)"
-            " FROM dbos.workflow_status GROUP BY 1"
+            "SELECT coalesce(substring(o.output FROM 'completed|compensated'), status), count(*)"
+            " FROM dbos.workflow_status LEFT JOIN dbos.workflow_output o USING (workflow_uuid)"
+            " GROUP BY 1"
         )
 
     def stored_bytes(self) -> int:

@@ -12,20 +12,19 @@ OUTCOMES = (Outcome("completed", 200, "completed"), Outcome("compensated", 409, 
 
 
 class Restate:
-    def __init__(self, stage: Stage, workflow: str) -> None:
+    def __init__(self, stage: Stage, workflow: str, partitions: int) -> None:
         self._workflow, self._data = workflow, stage.folder / "restate-data"
         self._admin, self._ingress, service = new_port(), new_port(), f"127.0.0.1:{new_port()}"
         settings = (BENCH / "peers/restate/server.toml").read_text()
-        for name, port in {
-            "NODE": new_port(),
-            "ADMIN": self._admin,
-            "INGRESS": self._ingress,
-        }.items():
-            settings = settings.replace(f"{name}_PORT", str(port))
+        ports = {"NODE_PORT": new_port(), "ADMIN_PORT": self._admin, "INGRESS_PORT": self._ingress}
+        for name, value in (ports | {"PARTITIONS": partitions}).items():
+            settings = settings.replace(name, str(value))
         cache = stage.options.cache
         program = next(cache.glob("node/node_modules/@restatedev/*-linux-*/bin/restate-server"))
         stage.start("service", [cache / "restate/release/restate-peer", service])
         server = stage.start("restate", [program, "-c", stage.write("restate.toml", settings)])
+        # It asks the internet for its latest release, and logs the failure.
+        server.may_log_errors = True
         server.await_answer(self._admin, "/health")
         client.call(self._admin, "/deployments", {"uri": f"http://{service}"})
         server.await_answer(self._ingress, "/restate/health")

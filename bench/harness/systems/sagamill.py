@@ -85,6 +85,12 @@ class Sagamill(Api):
         self.stand_in()
         return self.serve(*flags)
 
+    def runs(self) -> Mapping[str, int]:
+        """Rows poll this, and `/v1/stats` costs the node far more."""
+        return self.database.counts(
+            "SELECT status, sum(runs) FROM sagamill_counts GROUP BY 1 HAVING sum(runs) > 0"
+        )
+
     def stored_bytes(self) -> int:
         return self.database.stored_bytes()
 

@@ -1,4 +1,4 @@
-//! The standard saga for Restate, with its Rust SDK. `../node/restate.js` is the same in Node.
+//! The standard saga for Restate, with its Rust SDK.
 
 use restate_sdk::prelude::*;
 use serde::{Deserialize, Serialize};
