@@ -6,6 +6,7 @@ mod databases;
 mod play;
 mod seed;
 
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::Context;
@@ -41,7 +42,8 @@ pub async fn run(settings: Settings, brokers_given: bool) -> anyhow::Result<()> 
     let Settings { port, broker_port, no_play, databases, mut shared } = settings;
     let quiet = EnvFilter::try_from_default_env()
         .unwrap_or_else(|_| "warn,librdkafka=error,rdkafka=off".into());
-    tracing_subscriber::fmt().with_env_filter(quiet).with_writer(std::io::stderr).init();
+    let logs = tracing_subscriber::fmt().with_env_filter(quiet).with_writer(std::io::stderr);
+    logs.with_ansi(std::io::stderr().is_terminal()).init();
 
     let address = |n| SocketAddr::from((Ipv4Addr::LOCALHOST, if port == 0 { 0 } else { port + n }));
     let taken = "pass --port to use other ports";
