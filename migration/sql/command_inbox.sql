@@ -9,5 +9,13 @@ CREATE TABLE sagamill_command_inbox (
     -- Not null exactly while the action's effect stands.
     action_reply text,
     updated_at   bigint NOT NULL DEFAULT 0,
+    -- Which orchestrator sent it. A row without one is never pruned.
+    reply_to     text COLLATE "C",
     PRIMARY KEY (run, step)
+);
+
+-- For each orchestrator, the id below which every run is final and will send nothing new.
+CREATE TABLE sagamill_settled_runs (
+    reply_to text COLLATE "C" PRIMARY KEY,
+    below    text COLLATE "C" NOT NULL
 );

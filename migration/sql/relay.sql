@@ -5,9 +5,11 @@ CREATE TABLE sagamill_streams (
     key      text COLLATE "C" NOT NULL,
     source   text NOT NULL,
     sequence bigint NOT NULL,
+    -- Rounded up to the hour, so that most updates leave its index alone.
     used_at  bigint NOT NULL,
     PRIMARY KEY (topic, key)
 );
+CREATE INDEX sagamill_streams_by_use ON sagamill_streams (used_at);
 
 -- Events given to the embedded broker, which forgets them when it stops. Empty in production.
 CREATE TABLE sagamill_outbox_kept AS SELECT * FROM sagamill_outbox WHERE false;

@@ -9,6 +9,7 @@ mod init;
 mod probe;
 mod relay;
 mod reload;
+mod restore;
 mod schema;
 mod serve;
 mod stand_in;
@@ -56,6 +57,8 @@ enum Command {
     StandIn(stand_in::StandIn),
     /// Deliver the events in another service's outbox.
     Relay(relay::Relay),
+    /// Run this on a database that was restored from a backup, before anything else uses it.
+    Restore(restore::Restore),
     /// Test a running participant with duplicates, late commands and give-ups. Sends real commands.
     Probe(probe::Probe),
     /// Print the script that completes these commands in a shell.
@@ -83,6 +86,7 @@ fn run() -> anyhow::Result<ExitCode> {
             Command::Serve(serve) => serve.run().await,
             Command::StandIn(stand_in) => stand_in.run().await,
             Command::Relay(relay) => relay.run().await,
+            Command::Restore(restore) => restore.run().await,
             Command::Probe(probe) => probe.run().await,
             Command::Client(command) => command.run().await,
             Command::Completions { shell } => {

@@ -28,8 +28,7 @@ impl Relay {
             participant::migrate(&db).await?;
         }
         // The orchestrator must hear of each row that leaves its outbox, which this relay would not tell it.
-        let is_orchestrators =
-            db.execute_unprepared("SELECT 1 FROM sagamill_runs WHERE false").await.is_ok();
+        let is_orchestrators = crate::store::meta::is_orchestrators(&db).await;
         anyhow::ensure!(
             !is_orchestrators,
             "this is the orchestrator's database: give the relay a service's"

@@ -161,7 +161,7 @@ async fn attempt(
     let outgoing = engine
         .append_outgoing(&tx, decided.chain(written.accepted.iter().filter_map(Acceptance::stored)))
         .await?;
-    if let Err(error) = tx.commit().await {
+    if let Err(error) = sql::commit(tx).await {
         // Without a mark, the batch changed nothing that it cannot safely change again.
         let Some(mark) = written.mark else { return Err(error) };
         if !sql::insist("learn whether a commit happened", || was_committed(engine, mark)).await {
@@ -174,7 +174,7 @@ async fn attempt(
 async fn was_committed(engine: &Engine, mark: Mark) -> Result<bool, DbErr> {
     let tx = sql::begin(&engine.db).await?;
     let committed = mark.was_committed(&tx).await?;
-    tx.rollback().await.map(|()| committed)
+    sql::answered(tx.rollback()).await.map(|()| committed)
 }
 
 /// Everything that had to wait for the commit.

@@ -17,6 +17,7 @@ use super::directory::{Directory, Note};
 use super::errand::{Ask, Errand, Fault};
 use super::horizon::{self, Horizons};
 use super::outgoing::Backlink;
+use super::retention::{self, Retention};
 use super::timers::{self, Timers};
 use super::waiters::{self, Waiters};
 use super::{EngineSettings, courier, events, loader, replies, starting};
@@ -64,6 +65,7 @@ pub(crate) struct Parts {
     pub(super) timers: Timers,
     pub(super) waiters: Waiters,
     pub(super) starts: Semaphore,
+    pub(super) retention: Retention,
 }
 
 impl Deref for Engine {
@@ -87,7 +89,8 @@ impl Engine {
         let couriers = courier::from_settings(settings, &backlink)?;
         sql::migrate::<OrchestratorMigrator>(&db).await?;
         let shard_count =
-            meta::shard_count(&db, i64::from(kafka.settings().partitions).min(MOST_SHARDS)).await?;
+            meta::fixed(&db, "shards", i64::from(kafka.settings().partitions).min(MOST_SHARDS))
+                .await?;
         let (directory, (jobs, job_queue), (loads, load_queue)) =
             (Context::new(), mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let engine = Self(Arc::new(Parts {
@@ -118,6 +121,7 @@ impl Engine {
             timers: Timers::default(),
             waiters: Waiters::default(),
             starts: Semaphore::new(starting::ROOM),
+            retention: Retention::read(&db, settings.retention).await?,
             stopped,
             db,
             kafka,
@@ -139,6 +143,7 @@ impl Engine {
             }};
         }
         self.spawn(timers::serve(self.clone()));
+        self.spawn(retention::serve(self.clone()));
         self.spawn(waiters::serve(self.clone()));
         self.spawn(replies::resend_if_embedded(self.clone(), self.now()));
         spawn!(|engine| engine.clock.follow(&engine.db));
@@ -165,7 +170,7 @@ impl Engine {
             definitions::save(&tx, definition, self.now()).await?;
         }
         subscriptions::reconcile(&tx, &definitions, self.now()).await?;
-        tx.commit().await?;
+        sql::commit(tx).await?;
         self.catalog.replace(&definitions);
         self.installed.send_replace(());
         let (kafka, mut topics) = (self.kafka.clone(), self.catalog.topics());

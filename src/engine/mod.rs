@@ -20,6 +20,7 @@ mod horizon;
 mod loader;
 mod outgoing;
 mod replies;
+mod retention;
 mod settings;
 mod starting;
 mod timers;

@@ -82,6 +82,7 @@ impl Engine {
             header::TRACE_PARENT,
             self.observer.trace_parent(live, Some(command)).to_string(),
         );
+        headers.extend(self.retention.settled().map(|below| (header::SETTLED, below.to_string())));
         headers.extend(command.give_up.then_some((header::GIVE_UP, "true")));
         headers
             .extend(over_http.then(|| (header::TIMEOUT, command.timeout.as_millis().to_string())));

@@ -61,6 +61,9 @@ fn receive(engine: &Engine, record: Record, finish: impl FnOnce() + Send + 'stat
         Errand::new(Ask::Input(Input::Reply(id.task, outcome)), move |applied| match applied {
             Ok(_) => finish(),
             Err(Fault::Stopping) => {}
+            Err(Fault::NoSuchRun) if parker.retention.may_have_pruned(id.run, parker.now()) => {
+                finish()
+            }
             Err(fault) => park(&parker, record, fault.to_string(), finish),
         });
     engine.directory.do_send(Note::Deliver(id.run, errand));

@@ -12,6 +12,10 @@ pub struct EngineSettings {
     /// [default: host name and port]
     #[arg(long, env = "SAGAMILL_NODE_ID", value_name = "NAME")]
     pub node_id: Option<String>,
+    /// How long final runs and idle keys are kept, such as 30d or 12h.
+    #[arg(long, env = "SAGAMILL_RETENTION", default_value = "30d", value_name = "DURATION")]
+    #[arg(value_parser = humantime::parse_duration)]
+    pub retention: std::time::Duration,
     /// Send a participant's commands over HTTP, as POST URL/TYPE.
     #[arg(
         long,

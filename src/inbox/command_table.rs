@@ -1,8 +1,8 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use sea_orm::{ConnectionTrait, DbErr};
 
-use super::Entry;
+use super::{Entry, settled};
 use crate::message::{Command, Failure, Json, Outcome, Sequence};
 use crate::sql::{self, Rows, query};
 
@@ -15,17 +15,22 @@ impl Entries {
         tx: &impl ConnectionTrait,
         commands: impl Iterator<Item = &'a Command>,
     ) -> Result<Self, DbErr> {
-        let steps: BTreeSet<(&str, &str)> =
-            commands.map(|command| (&*command.run, &*command.step)).collect();
-        let steps: Vec<_> = steps.into_iter().collect();
+        let commands: BTreeMap<(&str, &str), &Command> =
+            commands.map(|command| ((&*command.run, &*command.step), command)).collect();
+        let commands: Vec<&Command> = commands.into_values().collect();
         type Row = (String, String, i64, Option<String>, Option<String>, Option<String>);
         let rows: Vec<Row> = query(
-            "INSERT INTO sagamill_command_inbox (run, step, updated_at)
-             SELECT run, step, {now} FROM {rows} WHERE true ORDER BY n
+            "INSERT INTO sagamill_command_inbox (run, step, reply_to, updated_at)
+             SELECT run, step, reply_to, {now} FROM {rows} WHERE true ORDER BY n
              ON CONFLICT (run, step) DO UPDATE SET updated_at = excluded.updated_at
              RETURNING run, step, sequence, outcome, reply, action_reply",
         )
-        .rows(Rows::of(&steps).text("run", |(run, _)| *run).text("step", |(_, step)| *step))
+        .rows(
+            Rows::of(&commands)
+                .text("run", |command| &command.run)
+                .text("step", |command| &command.step)
+                .text("reply_to", |command| &command.reply_to),
+        )
         .all(tx)
         .await?;
         let json = |text: String| Json::from_stored(text).map_err(sql::corrupt);
@@ -40,7 +45,12 @@ impl Entries {
             let effect = action_reply.map(json).transpose()?;
             Ok(((run, step), Entry { sequence: Sequence(sequence), answer, effect }))
         };
-        rows.into_iter().map(read).collect::<Result<_, DbErr>>().map(Self)
+        let mut entries = rows.into_iter().map(read).collect::<Result<_, DbErr>>().map(Self)?;
+        // After the lock: a row is pruned only once its run is known to be settled.
+        for command in settled::among(tx, commands).await? {
+            *entries.of(command) = Entry { sequence: Sequence(i64::MAX), ..Entry::default() };
+        }
+        Ok(entries)
     }
 
     pub(crate) fn of(&mut self, command: &Command) -> &mut Entry {

@@ -105,7 +105,7 @@ pub async fn skip(
         .run(&tx)
         .await?;
     move_cursors(&tx, consumer, &[(source, Sequence(last_missing))]).await?;
-    tx.commit().await?;
+    sql::commit(tx).await?;
     tracing::warn!(
         consumer,
         ?source,

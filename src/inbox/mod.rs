@@ -7,6 +7,7 @@ mod event_consumer;
 mod event_order;
 mod event_table;
 pub mod gaps;
+pub(crate) mod settled;
 
 pub use command_rules::{Delivery, Entry, Ruling};
 pub(crate) use event_consumer::{EventConsumer, EventSink};

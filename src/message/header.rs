@@ -22,6 +22,8 @@ pub const REPLY_TO: &str = "ce_sagareplyto";
 pub const GIVE_UP: &str = "ce_sagagiveup";
 pub const CAUSATION_ID: &str = "ce_causationid";
 pub const OUTCOME: &str = "ce_sagaoutcome";
+/// Every run whose id sorts below this one is final, so its rows in an inbox may go.
+pub const SETTLED: &str = "ce_sagasettled";
 /// Milliseconds that the orchestrator waits for an answer over HTTP.
 pub const TIMEOUT: &str = "ce_sagatimeout";
 /// The record's Kafka timestamp, which a consumer adds so that it outlasts holding and parking.

@@ -11,6 +11,8 @@ mod publish;
 mod relay;
 mod service;
 mod shards;
+#[cfg(feature = "server")]
+pub(crate) mod streams;
 mod table;
 mod transactional;
 

@@ -38,7 +38,7 @@ pub(super) async fn load(
     )
     .run(&tx)
     .await?;
-    tx.commit().await?;
+    sql::commit(tx).await?;
     Ok(rows)
 }
 
@@ -55,7 +55,7 @@ async fn reserve(
     let sorted: Vec<(&str, i64)> = counts.iter().map(|(key, count)| (*key, *count)).collect();
     let streams: Vec<(String, String, i64)> = query(
         "INSERT INTO sagamill_streams AS s (topic, key, source, sequence, used_at)
-         SELECT $1, key, source, taken, {now} FROM {rows} WHERE true ORDER BY n
+         SELECT $1, key, source, taken, ({now} / 3600000 + 1) * 3600000 FROM {rows} WHERE true ORDER BY n
          ON CONFLICT (topic, key) DO UPDATE
          SET sequence = s.sequence + excluded.sequence, used_at = excluded.used_at
          RETURNING key, source, sequence",

@@ -87,7 +87,7 @@ impl ServiceRelay {
         if parked::finish_replay(&tx, id).await? {
             table::append(&tx, &mut [Row::event(unnumbered(&record))]).await?;
         }
-        tx.commit().await.map(|()| true)
+        sql::commit(tx).await.map(|()| true)
     }
 }
 
@@ -141,7 +141,7 @@ impl Ledger for ServiceLedger {
             let remove = || async {
                 let tx = sql::begin_own(&self.0).await?;
                 table::remove(&tx, &ids).await?;
-                tx.commit().await
+                sql::commit(tx).await
             };
             sql::insist("remove sent rows from the outbox", remove).await;
         }

@@ -259,7 +259,7 @@ pub(super) async fn restore_kept(db: &DatabaseConnection) -> Result<(), DbErr> {
     .run(&tx)
     .await?;
     query("DELETE FROM sagamill_outbox_kept").run(&tx).await?;
-    tx.commit().await
+    sql::commit(tx).await
 }
 
 /// The ids of a run's messages that their receivers have not acknowledged.

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::service::Service;
 use super::{batch, external};
 use crate::inbox::Delivery;
+use crate::inbox::settled::{self, Settled};
 use crate::kafka::{Receipt, Subscription};
 use crate::message::{Command, Failure, Outcome, Record, command_topic};
 use crate::parked::{self, Kind};
@@ -50,6 +51,8 @@ pub(super) struct Dispatcher {
     queue: mpsc::UnboundedSender<Job>,
     external_calls: Arc<Semaphore>,
     lines: external::Lines,
+    /// The latest word on which runs are settled.
+    settled: watch::Sender<Option<Settled>>,
     /// Cancelled when the work in hand has had its time to finish.
     abort: CancellationToken,
 }
@@ -66,6 +69,7 @@ pub(super) async fn serve(service: &Arc<Service>, stop: &CancellationToken) {
         queue,
         external_calls,
         lines: external::Lines::default(),
+        settled: watch::Sender::default(),
         abort: CancellationToken::new(),
     };
     let _abort = dispatcher.abort.clone().drop_guard();
@@ -81,6 +85,7 @@ pub(super) async fn serve(service: &Arc<Service>, stop: &CancellationToken) {
     tokio::select! {
         () = subscription.run(&service.kafka, stop, |record, receipt| dispatcher.accept(record, Origin::Kafka(receipt))) => {}
         () = dispatcher.work_off(waiting) => {}
+        () = settled::keep_pruning(&service.db, dispatcher.settled.subscribe()) => {}
         () = parked::serve_replays(&service.db, &participant.name, Kind::Command, replay) => {}
     }
 }
@@ -111,6 +116,9 @@ impl Dispatcher {
                 });
             }
         };
+        if let Some(word) = Settled::read(&job.command) {
+            self.settled.send_if_modified(|last| last.replace(word.clone()) != Some(word));
+        }
         if participant.commands.contains_key(&job.command.name) {
             self.enqueue(job);
         } else if participant.external.contains_key(&job.command.name) {

@@ -100,5 +100,5 @@ async fn with_entry<T>(
     let mut entries = Entries::lock(&tx, std::iter::once(&*job.command)).await?;
     let result = change(entries.of(&job.command));
     entries.save(&tx).await?;
-    tx.commit().await.map(|()| result)
+    sql::commit(tx).await.map(|()| result)
 }

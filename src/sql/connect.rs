@@ -1,12 +1,17 @@
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sea_orm::sqlx::Connection;
+use sea_orm::sqlx::postgres::{PgConnection, PgPoolOptions};
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::{
     ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DatabaseTransaction, DbErr,
     SqliteTransactionMode, TransactionOptions, TransactionTrait, sqlx,
 };
 use sea_orm_migration::MigratorTrait;
+
+use super::errors::{answered, recently_silent};
 
 /// Which database to use.
 #[derive(Clone, clap::Args)]
@@ -48,7 +53,7 @@ impl DatabaseSettings {
             .acquire_timeout(Duration::from_secs(10))
             .sqlx_logging(false)
             .test_before_acquire(false)
-            .test_before_acquire_if_idle_for(Duration::from_secs(1))
+            .map_sqlx_postgres_pool_opts(distrust_silence)
             .map_sqlx_sqlite_opts(|options| {
                 options
                     .create_if_missing(true)
@@ -64,7 +69,7 @@ impl DatabaseSettings {
         // Opened now, the connections belong to this thread's reactor and not to an HTTP worker's.
         options.min_connections(options.get_max_connections().unwrap_or(1));
         options.map_sqlx_postgres_pool_opts(|pool| {
-            pool.after_connect(|connection, _| {
+            distrust_silence(pool).after_connect(|connection, _| {
                 let settings =
                     super::own_settings("SET") + "SET plan_cache_mode = force_generic_plan";
                 Box::pin(async move {
@@ -84,11 +89,34 @@ pub async fn connect(settings: &DatabaseSettings) -> Result<DatabaseConnection, 
 /// Begins a transaction that will write. On SQLite it takes the write lock at once, since a
 /// reader that tries to take it later fails instead of waiting.
 pub async fn begin(db: &DatabaseConnection) -> Result<DatabaseTransaction, DbErr> {
-    db.begin_with_options(TransactionOptions {
-        sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
-        ..TransactionOptions::default()
-    })
+    let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
+    answered(
+        db.begin_with_options(TransactionOptions { sqlite_transaction_mode, ..Default::default() }),
+    )
     .await
+}
+
+/// After an error, the transaction may or may not have committed.
+pub(crate) async fn commit(tx: DatabaseTransaction) -> Result<(), DbErr> {
+    answered(tx.commit()).await
+}
+
+/// sqlx pings a connection that comes back to the pool, and would wait forever for a silent one.
+/// So connections are first pinged with a limit when they have been idle or one has gone silent.
+fn distrust_silence(pool: PgPoolOptions) -> PgPoolOptions {
+    fn check(connection: &mut PgConnection, in_doubt: bool) -> BoxFuture<'_, sqlx::Result<bool>> {
+        Box::pin(async move {
+            if in_doubt {
+                let ping = tokio::time::timeout(Duration::from_secs(2), connection.ping());
+                ping.await.map_err(std::io::Error::from)??;
+            }
+            Ok(true)
+        })
+    }
+    pool.before_acquire(|connection, meta| {
+        check(connection, meta.idle_for > Duration::from_secs(1))
+    })
+    .after_release(|connection, _| check(connection, recently_silent()))
 }
 
 /// Applies `M`'s pending migrations under a lock, so that many processes may start at once.

@@ -4,8 +4,9 @@ mod connect;
 mod errors;
 mod rows;
 
+pub(crate) use connect::commit;
 pub use connect::{DatabaseSettings, begin, connect, migrate};
-pub(crate) use errors::{insist, persist};
+pub(crate) use errors::{answered, insist, persist};
 pub(crate) use rows::Rows;
 #[cfg(feature = "server")]
 pub(crate) use {connect::lock_schema, errors::is_transient, rows::RowsOf};
@@ -61,14 +62,14 @@ impl Query<'_> {
     /// Returns how many rows were touched.
     pub(crate) async fn run(self, db: &impl ConnectionTrait) -> Result<u64, DbErr> {
         match self.statement(db.get_database_backend()) {
-            Some(statement) => Ok(db.execute_raw(statement).await?.rows_affected()),
+            Some(statement) => Ok(answered(db.execute_raw(statement)).await?.rows_affected()),
             None => Ok(0),
         }
     }
 
     async fn results(self, db: &impl ConnectionTrait) -> Result<Vec<QueryResult>, DbErr> {
         match self.statement(db.get_database_backend()) {
-            Some(statement) => db.query_all_raw(statement).await,
+            Some(statement) => answered(db.query_all_raw(statement)).await,
             None => Ok(Vec::new()),
         }
     }
@@ -106,7 +107,7 @@ pub(crate) fn is_postgres(db: &impl ConnectionTrait) -> bool {
 pub(crate) async fn begin_own(db: &DatabaseConnection) -> Result<DatabaseTransaction, DbErr> {
     let tx = begin(db).await?;
     if is_postgres(db) {
-        tx.execute_unprepared(&own_settings("SET LOCAL")).await?;
+        answered(tx.execute_unprepared(&own_settings("SET LOCAL"))).await?;
     }
     Ok(tx)
 }
@@ -127,9 +128,9 @@ pub(crate) async fn commit_shared(tx: std::sync::Arc<DatabaseTransaction>) -> Re
     let tx = std::sync::Arc::into_inner(tx).ok_or_else(kept)?;
     // After an error that a handler swallowed, COMMIT would roll back and still report success.
     if is_postgres(&tx) {
-        tx.execute_unprepared("SELECT 1").await?;
+        query("SELECT 1").run(&tx).await?;
     }
-    tx.commit().await
+    commit(tx).await
 }
 
 /// Fails now if the commit would fail for a deferred constraint or a swallowed error.

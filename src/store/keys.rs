@@ -119,3 +119,10 @@ async fn hand_over(
     .await?;
     Ok(next.map(RunId))
 }
+
+/// Makes each idle key's next run begin new command streams.
+pub(crate) async fn end_streams(db: &impl ConnectionTrait) -> Result<(), DbErr> {
+    db.execute_unprepared("UPDATE sagamill_keys SET streams = NULL WHERE streams IS NOT NULL")
+        .await
+        .map(drop)
+}

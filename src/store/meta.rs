@@ -5,13 +5,18 @@ use sea_orm::{ConnectionTrait, DbErr};
 use crate::message::Timestamp;
 use crate::sql::{self, query};
 
-/// The number of shards, which the first node to start fixes for good.
-pub(crate) async fn shard_count(db: &impl ConnectionTrait, wanted: i64) -> Result<i64, DbErr> {
+/// A number that the first node to start fixes for good.
+pub(crate) async fn fixed(
+    db: &impl ConnectionTrait,
+    name: &str,
+    proposal: i64,
+) -> Result<i64, DbErr> {
     let fixed: Option<String> = query(
-        "INSERT INTO sagamill_meta AS m (name, value) VALUES ('shards', $1)
+        "INSERT INTO sagamill_meta AS m (name, value) VALUES ($1, $2)
          ON CONFLICT (name) DO UPDATE SET value = m.value RETURNING value",
     )
-    .bind(wanted.to_string())
+    .bind(name)
+    .bind(proposal.to_string())
     .first(db)
     .await?;
     fixed.unwrap_or_default().parse().map_err(sql::corrupt)
@@ -19,4 +24,9 @@ pub(crate) async fn shard_count(db: &impl ConnectionTrait, wanted: i64) -> Resul
 
 pub(crate) async fn time(db: &impl ConnectionTrait) -> Result<Timestamp, DbErr> {
     Ok(Timestamp(query("SELECT {now}").first(db).await?.unwrap_or_default()))
+}
+
+/// Whether this is the orchestrator's database, and not a service's.
+pub(crate) async fn is_orchestrators(db: &impl ConnectionTrait) -> bool {
+    db.execute_unprepared("SELECT 1 FROM sagamill_runs WHERE false").await.is_ok()
 }

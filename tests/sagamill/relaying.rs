@@ -8,21 +8,9 @@ use sagamill::message::Record;
 use sagamill::participant::{Participant, Tx};
 use sea_orm::{ConnectionTrait, DatabaseConnection, TransactionTrait};
 use serde_json::{Value, json};
-use testkit::{Backing, Mode, Process, Tap, eventually, eventually_eq, service};
+use testkit::{Backing, Mode, Process, Tap, eventually, eventually_eq, service, with_services};
 
 use crate::fixtures::{Node, World, count, note, notes, open, sagamill, service_db, write_sagas};
-
-macro_rules! with_services {
-    ($($name:ident),+ $(,)?) => {
-        mod real {$(
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #[ignore = "needs PostgreSQL and Kafka: run under scripts/with-services"]
-            async fn $name() {
-                super::$name().await;
-            }
-        )+}
-    };
-}
 
 with_services!(
     an_event_that_commits_after_a_later_one_is_still_published,

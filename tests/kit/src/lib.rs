@@ -68,3 +68,17 @@ macro_rules! in_both_modes {
         }
     )+};
 }
+
+/// Makes a test of each `async fn name()` that needs real services.
+#[macro_export]
+macro_rules! with_services {
+    ($($name:ident),+ $(,)?) => {
+        mod real {$(
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs PostgreSQL and Kafka: run under scripts/with-services"]
+            async fn $name() {
+                super::$name().await;
+            }
+        )+}
+    };
+}
