@@ -17,22 +17,25 @@ $$;
 --   'drop'   nothing;
 --   'reply'  send `outcome` and `reply`;
 --   'run'    run the handler, which may read `action_reply`, then call sagamill_command_record.
--- `external` is for a handler with effects that a rollback does not undo.
+-- `external` is for a handler with effects that a rollback does not undo. `reply_to` lets the row be pruned.
 CREATE FUNCTION sagamill_command_admit(
     run text, step text, sequence bigint, phase text, give_up boolean, external boolean DEFAULT false,
+    reply_to text DEFAULT NULL,
     OUT ruling text, OUT outcome text, OUT reply text, OUT action_reply text
 ) LANGUAGE plpgsql AS $$
 DECLARE
     entry sagamill_command_inbox;
 BEGIN
-    INSERT INTO sagamill_command_inbox AS i (run, step, updated_at)
-    VALUES (run, step, extract(epoch FROM clock_timestamp()) * 1000)
+    INSERT INTO sagamill_command_inbox AS i (run, step, reply_to, updated_at)
+    VALUES (run, step, reply_to, extract(epoch FROM clock_timestamp()) * 1000)
     ON CONFLICT ON CONSTRAINT sagamill_command_inbox_pkey DO UPDATE SET updated_at = excluded.updated_at
     RETURNING i.* INTO entry;
 
     ruling := 'reply';
     action_reply := entry.action_reply;
-    IF sequence < entry.sequence THEN
+    IF sequence < entry.sequence OR run COLLATE "C" < (
+        SELECT s.below FROM sagamill_settled_runs AS s WHERE s.reply_to = sagamill_command_admit.reply_to
+    ) THEN
         ruling := 'drop';
     ELSIF sequence = entry.sequence THEN
         outcome := entry.outcome;
@@ -53,5 +56,21 @@ BEGIN
     IF ruling = 'reply' AND sequence > entry.sequence THEN
         PERFORM sagamill_command_record(run, step, sequence, phase, outcome, reply);
     END IF;
+END
+$$;
+
+-- Deletes the rows of runs that are settled, given a command's ce_sagareplyto and ce_sagasettled.
+-- The word is committed first, so that a replay of those runs' commands is dropped.
+CREATE PROCEDURE sagamill_command_prune(sender text, settled text) LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO sagamill_settled_runs AS s VALUES (sender, settled)
+    ON CONFLICT (reply_to) DO UPDATE SET below = greatest(s.below, excluded.below);
+    LOOP
+        COMMIT;
+        DELETE FROM sagamill_command_inbox WHERE (run, step) IN (
+            SELECT run, step FROM sagamill_command_inbox
+            WHERE run < settled AND reply_to = sender ORDER BY run, step LIMIT 1000);
+        EXIT WHEN NOT FOUND;
+    END LOOP;
 END
 $$;

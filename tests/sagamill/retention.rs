@@ -6,11 +6,12 @@ use sagamill::message::REPLY_TOPIC;
 use sagamill::participant::Participant;
 use sea_orm::ConnectionTrait;
 use serde_json::json;
-use testkit::{Mode, eventually, eventually_eq, in_both_modes};
+use testkit::{Mode, eventually, eventually_eq, in_both_modes, with_services};
 
-use crate::fixtures::{World, count, event, note_command, notes, service_db};
+use crate::fixtures::{World, count, event, note_command, notes, rows, service_db};
 
 in_both_modes!(replaying_every_topic_after_pruning_has_no_effect);
+with_services!(the_sql_inbox_drops_what_it_pruned);
 
 const SAGA: &str = r#"
 saga: trip
@@ -76,4 +77,32 @@ async fn replaying_every_topic_after_pruning_has_no_effect(mode: Mode) {
     assert_eq!(world.get("/v1/runs?key=a").await["runs"].as_array().unwrap().len(), 1);
     assert_eq!(notes(&service, &old).await, ["Fly"]);
     assert_eq!(world.get("/v1/parked").await["messages"], json!([]));
+}
+
+async fn the_sql_inbox_drops_what_it_pruned() {
+    let backing = testkit::Backing::new(Mode::Real).await;
+    let db = service_db(&backing).await;
+    db.execute_unprepared(include_str!("../../docs/sql/command_inbox_functions.sql"))
+        .await
+        .unwrap();
+    let admit = async |run: &str, sequence: u32, phase: &str| {
+        let sql = format!(
+            "SELECT ruling FROM sagamill_command_admit('{run}', 's', {sequence}, '{phase}', false, reply_to => 'r')"
+        );
+        rows::<String>(&db, &sql).await.remove(0)
+    };
+    for run in ["01", "02"] {
+        assert_eq!(admit(run, 1, "action").await, "run");
+        db.execute_unprepared(&format!(
+            "SELECT sagamill_command_record('{run}', 's', 1, 'action', 'succeeded', '{{}}')"
+        ))
+        .await
+        .unwrap();
+    }
+    db.execute_unprepared("CALL sagamill_command_prune('r', '02')").await.unwrap();
+    assert_eq!(count(&db, "sagamill_command_inbox").await, 1);
+    assert_eq!(
+        [admit("01", 1, "action").await, admit("02", 2, "compensation").await],
+        ["drop", "run"]
+    );
 }
