@@ -1,4 +1,7 @@
 //! Lists of runs, the newest first.
+//!
+//! A filter is written as a range, and ordered by, so that only its own index fits. Given an
+//! equality, PostgreSQL walks the primary key instead, and reads every run to find a rare one.
 
 use sea_orm::{ConnectionTrait, DbErr, FromQueryResult};
 use uuid::Uuid;
@@ -31,29 +34,26 @@ const SELECT: &str =
     "SELECT id, saga, version, key, status, reason, started_at, ended_at FROM sagamill_runs";
 
 /// Every filter is served from an index in id order, so a page costs the same in any database.
+/// With a key, the other filters are tested on each of that key's runs.
 pub(crate) async fn list(
     db: &impl ConnectionTrait,
     filter: &Filter,
     before: Option<RunId>,
     limit: u32,
 ) -> Result<Vec<Summary>, DbErr> {
-    let below = before.map_or(Uuid::max(), |id| id.0);
-    let page = |condition: &str| format!("{SELECT} WHERE id < $1 {condition} LIMIT $2");
-    let status = filter.status.map(<&str>::from);
     if let Some(key) = &filter.key {
-        let sql = page(
-            "AND key = $3 AND saga = coalesce($4, saga) AND status = coalesce($5, status) ORDER BY id DESC",
+        let sql = format!(
+            "{SELECT} WHERE key >= $1 AND (key, id) < ($1, $2)
+             AND saga = coalesce($4, saga) AND status = coalesce($5, status)
+             ORDER BY key DESC, id DESC LIMIT $3"
         );
-        let found =
-            query(&sql).bind(below).bind(i64::from(limit)).bind(key).bind(filter.saga.clone());
-        return found.bind(status.map(String::from)).models(db).await;
+        let page = query(&sql).bind(key).bind(bound(before)).bind(i64::from(limit));
+        let status = filter.status.map(|status| status.to_string());
+        return page.bind(filter.saga.clone()).bind(status).models(db).await;
     }
-    if filter.saga.is_none() && status.is_none() {
-        return query(&page("ORDER BY id DESC"))
-            .bind(below)
-            .bind(i64::from(limit))
-            .models(db)
-            .await;
+    if filter.saga.is_none() && filter.status.is_none() {
+        let sql = format!("{SELECT} WHERE id < $1 ORDER BY id DESC LIMIT $2");
+        return query(&sql).bind(bound(before)).bind(i64::from(limit)).models(db).await;
     }
     let mut runs: Vec<Summary> = Vec::new();
     for (saga, status, _) in counts::read(db).await? {
@@ -78,16 +78,31 @@ pub(crate) async fn in_status(
     before: Option<RunId>,
     limit: u32,
 ) -> Result<Vec<Summary>, DbErr> {
-    let sql =
-        format!("{SELECT} WHERE saga = $1 AND status = $2 AND id < $3 ORDER BY id DESC LIMIT $4");
+    let sql = format!(
+        "{SELECT} WHERE saga = $1 AND status >= $2 AND (status, id) < ($2, $3)
+         ORDER BY status DESC, id DESC LIMIT $4"
+    );
     let part = query(&sql).bind(saga).bind(<&str>::from(status));
-    part.bind(before.map_or(Uuid::max(), |id| id.0)).bind(i64::from(limit)).models(db).await
+    part.bind(bound(before)).bind(i64::from(limit)).models(db).await
 }
 
-/// The run that holds a key. Only its queue is newer, so the search ends early.
+/// The run that holds a key. It is nearly always just older than the front of the key's queue.
 pub(crate) async fn holder(db: &impl ConnectionTrait, key: &str) -> Result<Option<RunId>, DbErr> {
-    let sql =
-        "SELECT id FROM sagamill_runs WHERE key = $1 AND streams IS NOT NULL AND ended_at IS NULL
-               ORDER BY id DESC LIMIT 1";
-    Ok(query(sql).bind(key).first(db).await?.map(RunId))
+    let front =
+        "SELECT id FROM sagamill_runs WHERE key = $1 AND streams IS NULL AND ended_at IS NULL
+                 ORDER BY place LIMIT 1";
+    let front: Option<Uuid> = query(front).bind(key).first(db).await?;
+    let sql = "SELECT id FROM sagamill_runs WHERE key >= $1 AND (key, id) < ($1, $2)
+               AND streams IS NOT NULL AND ended_at IS NULL ORDER BY key DESC, id DESC LIMIT 1";
+    // Two runs may have been accepted in the other order than their ids were made in.
+    for before in front.into_iter().chain([Uuid::max()]) {
+        if let Some(id) = query(sql).bind(key).bind(before).first(db).await? {
+            return Ok(Some(RunId(id)));
+        }
+    }
+    Ok(None)
+}
+
+fn bound(before: Option<RunId>) -> Uuid {
+    before.map_or(Uuid::max(), |id| id.0)
 }
