@@ -1,6 +1,6 @@
 use sagamill::message::{Failure, Outcome, REPLY_TOPIC, Record};
 use serde_json::json;
-use testkit::Mode;
+use testkit::{Mode, eventually};
 
 use super::browser::{Browser, ENTER, ESCAPE};
 use super::{ORDER, PAYOUT, status, stuck_payout};
@@ -244,4 +244,26 @@ async fn a_long_loop_is_one_lane_and_an_older_run_keeps_its_diagram() {
     browser.call("/refresh", json!({})).await;
     browser.click("td a").await;
     browser.sees(".step[data-status=succeeded] .name", "copy").await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Chromium and chromedriver"]
+async fn a_hidden_tab_asks_for_nothing() {
+    let (world, browser) = visit(&[ORDER]).await;
+    browser.open("runs").await;
+    browser.sees("main", "No runs yet").await;
+    browser.call("/window/minimize", json!({})).await;
+    browser.until("document.hidden").await;
+    let hidden_at = browser.evaluate("performance.now()").await;
+    world.start("order", json!({"id": "unseen"})).await;
+    // The server's own sampling marks off more than one round of the page's polling.
+    let points = async || world.get("/v1/stats").await["series"].as_array().unwrap().len();
+    let first = points().await;
+    eventually("three more points", async || (points().await >= first + 3).then_some(())).await;
+    let requests = format!(
+        "performance.getEntriesByType('resource').filter(it => it.startTime > {hidden_at}).length"
+    );
+    assert_eq!(browser.evaluate(&requests).await, 0);
+    browser.call("/window/maximize", json!({})).await;
+    browser.sees("table", "unseen").await;
 }

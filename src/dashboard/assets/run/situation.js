@@ -65,7 +65,10 @@ function headline(view, tasks) {
     case 'queued':
       return 'Waiting for its key';
     case 'running':
-      return failing ? `Retrying ${first.type ?? first.step}` : first ? `Running ${stepOf(first.step)}` : 'Running';
+      if (failing) return `Retrying ${first.type ?? first.step}`;
+      if (first?.waits_for === 'event') return `Waiting for ${first.type}`;
+      if (first?.waits_for === 'time') return 'Sleeping';
+      return first ? `Running ${stepOf(first.step)}` : 'Running';
     case 'stuck':
       if (!first?.stuck) return `Stuck: ${because(run.reason)}`;
       return `Stuck${isTurningBack(view) ? ' while undoing' : ''}: ${first.type ?? first.step} ${FAILURES[first.stuck.kind]}`;

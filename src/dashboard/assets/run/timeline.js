@@ -9,16 +9,16 @@ import { compensations, isTurningBack, openTasks } from './undo.js';
 
 const SHOWN_ITEMS = 5;
 /** The least distance between two labels of the axis, in percent. */
-const TICK_ROOM = 17;
+const TICK_ROOM = 20;
 
 /**
- * Places moments from 0 to 100. A gap's width grows with the cube root of its length, so that a
+ * Places moments from 0 to 100. A gap's width grows with the logarithm of its length, so that a
  * reply of 5 ms is still seen beside a wait of an hour.
  */
 function axis(moments) {
   const sorted = [...new Set(moments)].sort((one, other) => one - other);
   let width = 0;
-  const offsets = new Map(sorted.map((at, index) => [at, (width += index && Math.cbrt(at - sorted[index - 1]))]));
+  const offsets = new Map(sorted.map((at, index) => [at, (width += index && Math.log1p(at - sorted[index - 1]) ** 2)]));
   const place = (at) => (offsets.get(at) / (width || 1)) * 100;
   const ticks = [];
   for (const at of sorted) {
