@@ -207,7 +207,7 @@ impl<S: EventSink> EventConsumer<S> {
         tx.execute_unprepared("SAVEPOINT sagamill_event").await?;
         let applied = async {
             let applied = self.sink.apply(tx, vec![event]).await?;
-            sql::check_deferred(&**tx).await?;
+            sql::check_deferred(tx).await?;
             Ok(applied)
         };
         let applied: anyhow::Result<S::Applied> = applied.await;

@@ -1,6 +1,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use sea_orm::{ConnectionTrait, DbErr};
+use sea_orm::{ConnectionTrait, DbErr, FromQueryResult};
 use uuid::Uuid;
 
 use super::event_order::Stream;
@@ -14,6 +14,17 @@ const RELEASE_AT_ONCE: i64 = 64;
 enum Arrival<'a> {
     Now(&'a Record),
     Held(Place),
+}
+
+/// A held event that its stream's cursor has reached.
+#[derive(FromQueryResult)]
+struct Released {
+    source: String,
+    sequence: i64,
+    topic: String,
+    key: Vec<u8>,
+    headers: String,
+    value: Vec<u8>,
 }
 
 /// Passes records through the consumer's inbox, and returns those to apply in this transaction,
@@ -193,7 +204,7 @@ async fn save_streams(
     .run(tx)
     .await?;
 
-    let passed: Vec<(String, i64, String, Vec<u8>, String, Vec<u8>)> = query(
+    let passed: Vec<Released> = query(
         "DELETE FROM sagamill_events_held WHERE (consumer, source, sequence) IN (
              SELECT h.consumer, h.source, h.sequence FROM {rows} JOIN sagamill_events_held AS h
              ON h.consumer = $1 AND h.source = r.source AND h.sequence <= r.cursor)
@@ -205,11 +216,11 @@ async fn save_streams(
             .text("source", |(source, _)| *source)
             .int("cursor", |(_, cursor)| cursor.0),
     )
-    .all(tx)
+    .models(tx)
     .await?;
     passed
         .into_iter()
-        .map(|(source, sequence, topic, key, headers, value)| {
+        .map(|Released { source, sequence, topic, key, headers, value }| {
             Ok(((source, sequence), StoredRecord { topic, key, headers, value }.read()?))
         })
         .collect()

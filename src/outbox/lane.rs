@@ -32,6 +32,7 @@ pub(super) struct Lane {
 
 /// Room in a lane for one row.
 pub(crate) struct Ticket {
+    #[cfg(feature = "server")]
     pub(super) lane: Arc<Lane>,
     _room: OwnedSemaphorePermit,
 }
@@ -77,7 +78,11 @@ impl Lane {
 
     async fn ticket(self: &Arc<Self>, row: &Row) -> Ticket {
         let room = self.window.clone().acquire_many_owned(self.units(row)).await;
-        Ticket { lane: self.clone(), _room: room.expect("the window is never closed") }
+        Ticket {
+            #[cfg(feature = "server")]
+            lane: self.clone(),
+            _room: room.expect("the window is never closed"),
+        }
     }
 
     /// Sends what the table holds for this topic, whenever woken.

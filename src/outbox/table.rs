@@ -21,7 +21,7 @@ pub(crate) struct Row {
     /// Until then the process that wrote the row sends it from memory, and relays leave it be.
     pub(crate) due_at: Timestamp,
     /// An acknowledgement by then is no news to its run. Not stored.
-    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    #[cfg(feature = "server")]
     pub(crate) prompt_until: Option<Timestamp>,
     /// Why it can never be sent, if that shows before it is. Not stored.
     pub(crate) flaw: Option<String>,
@@ -32,15 +32,15 @@ pub(crate) type RowId = (Arc<str>, i64);
 
 impl Row {
     pub(crate) fn event(envelope: Envelope) -> Self {
-        let (due_at, prompt_until) = (Timestamp(0), None);
         Self {
             id: 0,
             envelope,
             is_event: true,
             run: None,
             shard: 0,
-            due_at,
-            prompt_until,
+            due_at: Timestamp(0),
+            #[cfg(feature = "server")]
+            prompt_until: None,
             flaw: None,
         }
     }

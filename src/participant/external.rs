@@ -23,7 +23,13 @@ type Step = (String, String);
 /// Keeps the commands of one step in line. No row lock does that here, and a compensation must
 /// not pass its action while that is still at the vendor.
 #[derive(Clone, Default)]
-pub(super) struct Lines(Arc<Mutex<HashMap<Step, (usize, oneshot::Receiver<()>)>>>);
+pub(super) struct Lines(Arc<Mutex<HashMap<Step, Line>>>);
+
+struct Line {
+    length: usize,
+    /// Closes when the last in line is done.
+    last: oneshot::Receiver<()>,
+}
 
 /// A command's place in its step's line. Dropping it lets the next one go.
 pub(super) struct Turn {
@@ -38,8 +44,8 @@ impl Lines {
         let (step, (done, last)) =
             ((job.command.run.clone(), job.command.step.clone()), oneshot::channel());
         let mut lines = self.0.lock();
-        let (waiting, before) = lines.remove(&step).unzip();
-        lines.insert(step.clone(), (waiting.unwrap_or(0) + 1, last));
+        let (ahead, before) = lines.remove(&step).map(|line| (line.length, line.last)).unzip();
+        lines.insert(step.clone(), Line { length: ahead.unwrap_or(0) + 1, last });
         Turn { lines: self.clone(), step, before, _done: done }
     }
 }
@@ -56,7 +62,7 @@ impl Drop for Turn {
     fn drop(&mut self) {
         let mut lines = self.lines.0.lock();
         match lines.get_mut(&self.step) {
-            Some((waiting @ 2.., _)) => *waiting -= 1,
+            Some(line) if line.length > 1 => line.length -= 1,
             _ => drop(lines.remove(&self.step)),
         }
     }

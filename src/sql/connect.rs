@@ -64,6 +64,7 @@ impl DatabaseSettings {
     }
 
     /// Opens a pool that runs only Sagamill's own statements.
+    #[cfg(feature = "server")]
     pub(crate) async fn connect_own(&self) -> Result<DatabaseConnection, DbErr> {
         let mut options = self.options()?;
         // Opened now, the connections belong to this thread's reactor and not to an HTTP worker's.

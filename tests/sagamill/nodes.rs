@@ -48,12 +48,12 @@ async fn four_nodes_start_at_once_and_act_as_one() {
                 .request(Method::POST, "/v1/sagas/benchmark/runs")
                 .header("Idempotency-Key", n)
                 .header("Prefer", "wait=80");
-            Api::send(request.json(&json!({"playerId": n % 6, "reject": n % 5 == 0})))
+            Api::send(request.json(&json!({"playerId": n % 6, "reject": n.is_multiple_of(5)})))
         };
         let ((status, run), (again, same)) =
             tokio::join!(ask(&nodes[n % 4]), ask(&nodes[(n + 1) % 4]));
         assert_eq!((status, again, &run["id"]), (200, 200, &same["id"]));
-        (run["id"].as_str().unwrap().to_owned(), n % 5 == 0)
+        (run["id"].as_str().unwrap().to_owned(), n.is_multiple_of(5))
     };
     assert_effects(&nodes[0], &effects, &join_all((0..60).map(start)).await).await;
     let runs: Vec<(String, String)> =

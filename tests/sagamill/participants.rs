@@ -289,14 +289,11 @@ async fn one_handlers_trouble_spares_the_rest_of_its_batch(mode: Mode) {
         async move {
             use sea_orm::ConnectionTrait;
             note(&tx, &tx.call()?.command().run, "Fly").await?;
+            let refused = "INSERT INTO notes VALUES (NULL, NULL, NULL)";
             match kind.as_str() {
                 "reject" => return reject("no", "no"),
-                "error" => drop(
-                    tx.execute_unprepared("INSERT INTO notes VALUES (NULL, NULL, NULL)").await?,
-                ),
-                "swallow" => {
-                    drop(tx.execute_unprepared("INSERT INTO notes VALUES (NULL, NULL, NULL)").await)
-                }
+                "error" => tx.execute_unprepared(refused).await.map(drop)?,
+                "swallow" => drop(tx.execute_unprepared(refused).await),
                 "panic" => panic!("a handler's bug"),
                 "stall" if stalls.fetch_add(1, SeqCst) < 100 => std::future::pending().await,
                 _ => {}

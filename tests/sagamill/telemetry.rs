@@ -106,7 +106,7 @@ impl Collector {
                 let spans = &body["resourceSpans"][0]["scopeSpans"][0]["spans"];
                 kept.lock().extend_from_slice(spans.as_array().unwrap());
             }
-            async move { if takes_it { HttpResponse::Ok() } else { HttpResponse::ServiceUnavailable() } }
+            if takes_it { HttpResponse::Ok() } else { HttpResponse::ServiceUnavailable() }
         };
         let app = move || App::new().route("/v1/traces", web::post().to(collect.clone()));
         let server = HttpServer::new(app).workers(1).disable_signals().bind("127.0.0.1:0").unwrap();
