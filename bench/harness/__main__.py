@@ -4,23 +4,19 @@ import argparse
 import json
 import math
 import os
-import resource
-import signal
 import subprocess
 import sys
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from . import BENCH, ROOT, report, services, stage
+from . import BENCH, ROOT, isolation, report, services, stage
 from .checks import Failure
-from .process import output
 from .report import say
 from .result import Result
 from .row import Row
 from .rows import GROUPS, select, standard
 
-ISOLATED = "SAGAMILL_BENCH_ISOLATED"
 BUILT_HERE = {"sagamill", "ledger", "competition"}
 
 
@@ -59,14 +55,6 @@ def prepare(rows: list[Row], cache: Path, build: bool) -> None:
         sys.exit("Could not install or build what these rows need. --skip leaves a row out.")
 
 
-def start_again_isolated() -> None:
-    """Some peers call home whatever their settings say."""
-    user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    enter = ["unshare", *user, "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    os.execvpe("unshare", [*enter, *sys.orig_argv], os.environ | {ISOLATED: "1", "PATH": path})
-
-
 def run(rows: list[Row], options: stage.Options, json_file: Path | None) -> bool:
     results: list[tuple[Row, Result]] = []
     failures: dict[str, str] = {}
@@ -99,16 +87,8 @@ def run(rows: list[Row], options: stage.Options, json_file: Path | None) -> bool
 def main() -> None:
     arguments, rows = parse()
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sagamill/bench"
-    if ISOLATED not in os.environ:
-        prepare(rows, cache, build=not arguments.binaries)
-        start_again_isolated()
-    if len(output(["ip", "-oneline", "link", "show", "up"]).splitlines()) != 1:
-        sys.exit("The network namespace has more than loopback.")
-
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    for ending in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    # Some peers call home whatever their settings say.
+    isolation.enter(lambda: prepare(rows, cache, build=not arguments.binaries))
     binaries = (arguments.binaries or ROOT / "target/release").resolve()
     options = stage.Options(arguments.seconds, arguments.scale, binaries, cache)
     try:

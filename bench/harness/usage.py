@@ -14,21 +14,21 @@ def _stat(pid: int) -> list[str]:
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
-def _family(root: int) -> list[int]:
+def family(root: int) -> list[int]:
     children: dict[int, list[int]] = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(*Gone):
             children.setdefault(int(_stat(int(entry.name))[1]), []).append(int(entry.name))
-    family = [root]
-    for pid in family:
-        family += children.get(pid, [])
-    return family
+    found = [root]
+    for pid in found:
+        found += children.get(pid, [])
+    return found
 
 
 def cpu_seconds(root: int) -> float:
     """User and system time, including that of children that have ended."""
     ticks = 0
-    for pid in _family(root):
+    for pid in family(root):
         with suppress(*Gone):
             ticks += sum(map(int, _stat(pid)[11:15]))
     return ticks / TICKS
@@ -43,10 +43,10 @@ def machine_cpu_seconds() -> float:
 
 def memory_mb(root: int) -> float:
     """One process's peak. Several share pages, so theirs is the proportional size right now."""
-    family = _family(root)
-    file, field = ("status", "VmHWM") if len(family) == 1 else ("smaps_rollup", "Pss")
+    pids = family(root)
+    file, field = ("status", "VmHWM") if len(pids) == 1 else ("smaps_rollup", "Pss")
     kibibytes = 0
-    for pid in family:
+    for pid in pids:
         with suppress(*Gone):
             found = re.search(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)
             kibibytes += int(found[1]) if found else 0
