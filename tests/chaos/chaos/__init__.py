@@ -1,0 +1,1 @@
+"""The chaos tests. `rig` runs and breaks processes; `contest` and `scenarios` are the tests."""

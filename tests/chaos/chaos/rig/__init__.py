@@ -1,0 +1,1 @@
+"""Real processes, and the ways to break them. Knows no saga."""
