@@ -18,7 +18,7 @@ mod sql;
 #[cfg(feature = "server")]
 mod api;
 #[cfg(feature = "server")]
-pub mod check;
+mod check;
 #[cfg(feature = "server")]
 pub mod cli;
 #[cfg(feature = "server")]
@@ -26,13 +26,13 @@ mod dashboard;
 #[cfg(feature = "server")]
 pub mod definition;
 #[cfg(feature = "server")]
-pub mod diagram;
+mod diagram;
 #[cfg(feature = "server")]
 mod endpoint;
 #[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "server")]
-pub mod machine;
+mod machine;
 #[cfg(feature = "server")]
 pub mod probe;
 #[cfg(feature = "server")]

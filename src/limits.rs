@@ -15,7 +15,7 @@ pub const FILE_BYTES: usize = 1024 * 1024;
 /// Bytes of reply data that one run keeps.
 pub const RUN_REPLY_BYTES: usize = 32 * 1024 * 1024;
 /// Bytes kept of an error's text; the rest is cut off.
-pub const ERROR_BYTES: usize = 2048;
+const ERROR_BYTES: usize = 2048;
 
 /// A limit that was passed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +33,7 @@ pub enum Exceeded {
 }
 
 /// Makes foreign text fit to store: short, and without the NUL that PostgreSQL refuses.
-pub fn shorten(text: &str) -> String {
+pub(crate) fn shorten(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(ERROR_BYTES)];
     let ellipsis = if kept.len() < text.len() { "…" } else { "" };
     kept.replace('\0', "\u{fffd}") + ellipsis

@@ -17,7 +17,7 @@ use crate::message::{Command, Failure, Json, Outcome, Phase, command_topic, head
 pub type Sagas = watch::Receiver<Vec<Arc<Definition>>>;
 
 /// The participants that `names` mean. `all` is every one that the sagas have.
-pub fn participants(sagas: &[Arc<Definition>], names: &[String]) -> BTreeSet<String> {
+pub(crate) fn participants(sagas: &[Arc<Definition>], names: &[String]) -> BTreeSet<String> {
     let named = sagas.iter().flat_map(|saga| &saga.steps).filter_map(|step| match &step.kind {
         StepKind::Command(command) => Some(command.participant.clone()),
         _ => None,
@@ -86,7 +86,7 @@ fn answer_command(sagas: &[Arc<Definition>], command: &Command) -> Outcome {
 }
 
 /// What a stand-in says to an action with this data.
-pub fn answer(stand_in: &StandIn, data: Json) -> Outcome {
+pub(crate) fn answer(stand_in: &StandIn, data: Json) -> Outcome {
     let data = Document::new(data);
     let scope = Scope { data: Some(&data), ..Scope::default() };
     let evaluate = || -> Result<Outcome, EvalError> {

@@ -13,16 +13,16 @@ use crate::definition::{
 use crate::message::Json;
 
 pub(super) struct Data<'a> {
-    pub definition: &'a Definition,
+    pub(crate) definition: &'a Definition,
     /// Longest first, and for a `for_each` as if of one item's reply.
-    pub mentions: Vec<Mention>,
-    pub input: Value,
+    pub(crate) mentions: Vec<Mention>,
+    pub(crate) input: Value,
     /// A guess may be too poor for the schema.
     fits_schema: bool,
 }
 
 impl<'a> Data<'a> {
-    pub fn of(definition: &'a Definition) -> Self {
+    pub(crate) fn of(definition: &'a Definition) -> Self {
         let all = reading::all_mentions(definition).into_iter();
         let mut mentions: Vec<_> = all.filter_map(|it| of_one_reply(definition, it)).collect();
         mentions.sort_by_key(|mention| (Reverse(mention.path.len()), mention.samples.is_empty()));
@@ -36,7 +36,7 @@ impl<'a> Data<'a> {
     }
 
     /// Nothing if the saga would refuse it.
-    pub fn input_with(&self, edits: &[Edit]) -> Option<Document> {
+    pub(crate) fn input_with(&self, edits: &[Edit]) -> Option<Document> {
         let mut input = self.input.clone();
         let edited = self.edit(Source::Input, &mut input, edits);
         let admit = |input: &Value| self.definition.input.admit(encode(input)).ok();
@@ -49,7 +49,12 @@ impl<'a> Data<'a> {
     }
 
     /// What a step answers to a command's data, or what its event holds.
-    pub fn reply(&self, step: StepIndex, data: Json, edits: &[Edit]) -> (Json, Option<EvalError>) {
+    pub(crate) fn reply(
+        &self,
+        step: StepIndex,
+        data: Json,
+        edits: &[Edit],
+    ) -> (Json, Option<EvalError>) {
         let given = self.stand_in_reply(step, data);
         let mut reply = match &given {
             Ok(Some(reply)) if edits.is_empty() => return (reply.clone(), None),
@@ -68,7 +73,7 @@ impl<'a> Data<'a> {
         command.stand_in.reply.as_ref().map(|reply| reply.render(&scope)).transpose()
     }
 
-    pub fn is_guessed(&self, source: Source) -> bool {
+    pub(crate) fn is_guessed(&self, source: Source) -> bool {
         match source {
             Source::Input => self.definition.example.is_none(),
             Source::Step(step) => {
@@ -78,11 +83,11 @@ impl<'a> Data<'a> {
         }
     }
 
-    pub fn mentions_of(&self, source: Source) -> impl Iterator<Item = &Mention> {
+    pub(crate) fn mentions_of(&self, source: Source) -> impl Iterator<Item = &Mention> {
         self.mentions.iter().filter(move |mention| mention.source == source)
     }
 
-    pub fn guess(&self, source: Source) -> Value {
+    pub(crate) fn guess(&self, source: Source) -> Value {
         let schema = self.definition.input.as_json().filter(|_| source == Source::Input);
         let mut guess = schema.and_then(sample).unwrap_or_default();
         for mention in self.mentions_of(source) {

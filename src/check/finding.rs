@@ -7,25 +7,25 @@ use crate::definition::Fault;
 
 /// What the checker learnt about one saga.
 #[derive(Debug, Default, Serialize)]
-pub struct Report {
+pub(crate) struct Report {
     /// How many runs it played.
-    pub runs: usize,
-    pub faults: Vec<Finding>,
+    pub(crate) runs: usize,
+    pub(crate) faults: Vec<Finding>,
     /// What it could not explore, and what is odd but does no harm.
-    pub notes: Vec<Finding>,
+    pub(crate) notes: Vec<Finding>,
 }
 
 #[derive(Debug)]
-pub struct Finding {
-    pub kind: Kind,
-    pub fault: Fault,
+pub(crate) struct Finding {
+    pub(crate) kind: Kind,
+    pub(crate) fault: Fault,
     /// What happens in a run before it goes wrong.
-    pub story: Vec<String>,
+    pub(crate) story: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub(crate) enum Kind {
     /// The file cannot be loaded.
     Invalid,
     SkippedStep,

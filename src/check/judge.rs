@@ -22,7 +22,7 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(file: &'a str, data: &'a Data<'a>, conditions: &'a [Vec<StepIndex>]) -> Self {
+    pub(crate) fn new(file: &'a str, data: &'a Data<'a>, conditions: &'a [Vec<StepIndex>]) -> Self {
         let mut judge = Self { file, data, conditions, doubtful: Vec::new(), findings: Vec::new() };
         for step in 0..conditions.len() {
             judge.doubtful.push(data.is_guessed(Source::Step(step)) || judge.echoes_a_guess(step));
@@ -64,12 +64,12 @@ impl<'a> Judge<'a> {
         })
     }
 
-    pub fn has_faults(&self) -> bool {
+    pub(crate) fn has_faults(&self) -> bool {
         self.findings.iter().any(|(finding, _)| finding.kind.is_fault())
     }
 
     /// Judges all that failed in the run. False if something did that is no fault of the file.
-    pub fn review(&mut self, play: &Play, edits: &[Edit]) -> bool {
+    pub(crate) fn review(&mut self, play: &Play, edits: &[Edit]) -> bool {
         for (step, error) in &play.stand_in_failures {
             if edits.is_empty() && !self.is_sent_a_guess(*step) {
                 let message = format!("the stand-in cannot answer: {}", error.message);
@@ -172,7 +172,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn key_failure(&mut self, error: &EvalError) {
+    pub(crate) fn key_failure(&mut self, error: &EvalError) {
         if !self.data.is_guessed(Source::Input) {
             let message = format!("the example gets no key: {}", error.message);
             self.find(
@@ -186,7 +186,7 @@ impl<'a> Judge<'a> {
     }
 
     /// For a run in which nothing went wrong, and yet the deadline passed during this step.
-    pub fn too_slow(&mut self, step: StepIndex, play: &Play, edits: &[Edit]) {
+    pub(crate) fn too_slow(&mut self, step: StepIndex, play: &Play, edits: &[Edit]) {
         let step = &self.data.definition.steps[step];
         if edits.is_empty() || matches!(step.kind, StepKind::Sleep(Sleep::For(_))) {
             let message = format!(
@@ -198,7 +198,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn note(&mut self, kind: Kind, step: Option<StepIndex>, message: &str, help: &str) {
+    pub(crate) fn note(&mut self, kind: Kind, step: Option<StepIndex>, message: &str, help: &str) {
         let position = step.map_or(TOP, |step| self.data.definition.steps[step].position);
         self.find(kind, position, message, help, (&[], &[]));
     }
@@ -281,7 +281,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn report(mut self, runs: usize) -> Report {
+    pub(crate) fn report(mut self, runs: usize) -> Report {
         self.note_guesses();
         self.note_unused_compensations();
         let mut findings: Vec<_> = self.findings.into_iter().map(|(finding, _)| finding).collect();

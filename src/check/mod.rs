@@ -14,11 +14,11 @@ mod variation;
 
 use std::sync::Arc;
 
-pub use finding::{Finding, Kind, Report};
+pub(crate) use finding::{Finding, Kind, Report};
 
 use crate::definition::Definition;
 
 /// `file_name` only labels the findings.
-pub fn check(file_name: &str, definition: &Arc<Definition>) -> Report {
+pub(crate) fn check(file_name: &str, definition: &Arc<Definition>) -> Report {
     explore::explore(file_name, definition)
 }

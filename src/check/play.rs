@@ -29,18 +29,18 @@ pub(super) enum Mishap {
 
 #[derive(Clone)]
 pub(super) struct Play {
-    pub run: Run,
+    pub(crate) run: Run,
     now: Timestamp,
     commands: BTreeMap<TaskNumber, Json>,
-    pub beats: Vec<Beat>,
+    pub(crate) beats: Vec<Beat>,
     /// Each with the number of beats before it.
-    pub failures: Vec<(Entry, usize)>,
-    pub stand_in_failures: Vec<(StepIndex, EvalError)>,
-    pub decisions: usize,
+    pub(crate) failures: Vec<(Entry, usize)>,
+    pub(crate) stand_in_failures: Vec<(StepIndex, EvalError)>,
+    pub(crate) decisions: usize,
 }
 
 impl Play {
-    pub fn begin(definition: &Arc<Definition>, key: String, input: Document) -> Self {
+    pub(crate) fn begin(definition: &Arc<Definition>, key: String, input: Document) -> Self {
         let (run, _) = Run::accept(RunId(Uuid::nil()), definition.clone(), key, input, START);
         let mut play = Self {
             run,
@@ -56,7 +56,7 @@ impl Play {
     }
 
     /// The task that ends next.
-    pub fn next(&self) -> Option<Task> {
+    pub(crate) fn next(&self) -> Option<Task> {
         let timeless = |task: &&Task| {
             matches!(task.stage, Stage::Sent(_) | Stage::Publishing | Stage::Waiting { .. })
         };
@@ -69,7 +69,7 @@ impl Play {
         tasks.iter().find(timeless).or(tasks.iter().min_by_key(waking)).filter(|_| is_live).cloned()
     }
 
-    pub fn succeed(&mut self, task: &Task, data: &Data, edits: &[Edit]) {
+    pub(crate) fn succeed(&mut self, task: &Task, data: &Data, edits: &[Edit]) {
         let mut reply = |command| {
             let (reply, failure) = data.reply(task.at.step, command, edits);
             self.stand_in_failures.extend(failure.map(|failure| (task.at.step, failure)));
@@ -89,7 +89,7 @@ impl Play {
     }
 
     /// False if that cannot happen to the task.
-    pub fn suffer(&mut self, mishap: Mishap, task: &Task) -> bool {
+    pub(crate) fn suffer(&mut self, mishap: Mishap, task: &Task) -> bool {
         match (mishap, &task.stage) {
             (Mishap::Cancel, _) if self.run.state.can_turn_back() => self.cancel(),
             (Mishap::Rejection, Stage::Sent(_)) => self.give(rejection(task)),
@@ -103,7 +103,7 @@ impl Play {
     }
 
     /// Plays on to the end. An operator sees to a failed compensation, so that it hides no others.
-    pub fn finish(&mut self, data: &Data, edits: &[Edit]) {
+    pub(crate) fn finish(&mut self, data: &Data, edits: &[Edit]) {
         loop {
             if let Some(task) = self.next() {
                 self.succeed(&task, data, edits);

@@ -24,7 +24,7 @@ pub(super) enum Fate {
 }
 
 impl Beat {
-    pub fn of(entry: &Entry) -> Option<Self> {
+    pub(crate) fn of(entry: &Entry) -> Option<Self> {
         let fate = match entry.kind {
             EntryKind::Succeeded if entry.phase == Some(Phase::Compensation) => Fate::Undone,
             EntryKind::Succeeded | EntryKind::Published | EntryKind::Event | EntryKind::Woke => {

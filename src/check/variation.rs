@@ -11,14 +11,14 @@ const MOST_TRIES: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Edit {
-    pub source: Source,
-    pub path: Vec<Hop>,
+    pub(crate) source: Source,
+    pub(crate) path: Vec<Hop>,
     /// Absent to leave the field out.
-    pub value: Option<Value>,
+    pub(crate) value: Option<Value>,
 }
 
 impl Edit {
-    pub fn apply(&self, value: &mut Value) {
+    pub(crate) fn apply(&self, value: &mut Value) {
         if let Some(new) = &self.value {
             fill(value, &self.path, new);
         }
@@ -39,11 +39,11 @@ impl Edit {
         }
     }
 
-    pub fn is_at(&self, other: &Self) -> bool {
+    pub(crate) fn is_at(&self, other: &Self) -> bool {
         self.source == other.source && self.path == other.path
     }
 
-    pub fn tell(&self, definition: &Definition) -> String {
+    pub(crate) fn tell(&self, definition: &Definition) -> String {
         let root = match self.source {
             Source::Step(step) => format!("steps.{}", definition.steps[step].name),
             _ => "input".into(),

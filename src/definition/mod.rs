@@ -27,4 +27,4 @@ pub use schema::{InputFault, InputSchema};
 pub use template::Template;
 
 /// The JSON Schema of a saga file, for editors. The parser checks more than it can say.
-pub const FILE_SCHEMA: &str = include_str!("saga.schema.json");
+pub(crate) const FILE_SCHEMA: &str = include_str!("saga.schema.json");

@@ -6,11 +6,11 @@ use unicode_width::UnicodeWidthChar;
 use crate::definition::{Definition, Sleep, StepIndex, StepKind, Template};
 
 pub(super) struct Caption {
-    pub kind: &'static str,
-    pub name: String,
-    pub lines: Vec<(Role, String)>,
+    pub(crate) kind: &'static str,
+    pub(crate) name: String,
+    pub(crate) lines: Vec<(Role, String)>,
     /// Whether it can be the run's point of no return.
-    pub pivot: bool,
+    pub(crate) pivot: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]

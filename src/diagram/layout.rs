@@ -14,17 +14,17 @@ pub(super) const BADGE: i32 = 48;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
-    pub width: i32,
-    pub height: i32,
+    pub(crate) width: i32,
+    pub(crate) height: i32,
 }
 
 pub(super) struct Layout {
-    pub captions: Vec<Caption>,
+    pub(crate) captions: Vec<Caption>,
     sizes: Vec<Size>,
 }
 
 impl Layout {
-    pub fn of(definition: &Definition) -> Self {
+    pub(crate) fn of(definition: &Definition) -> Self {
         let captions = captions(definition);
         let cards = captions.iter().zip(&definition.steps).filter(|it| it.1.members().is_empty());
         let widest = cards.map(|(caption, _)| text_width(caption)).max().unwrap_or(0);
@@ -47,25 +47,25 @@ impl Layout {
         layout
     }
 
-    pub fn size(&self, step: StepIndex) -> Size {
+    pub(crate) fn size(&self, step: StepIndex) -> Size {
         self.sizes[step]
     }
 
     /// The room for a group's name and condition.
-    pub fn header(&self, group: StepIndex) -> i32 {
+    pub(crate) fn header(&self, group: StepIndex) -> i32 {
         let caption = &self.captions[group];
         let arrow = if caption.kind == "sequence" { PADDING } else { 0 };
         32 + LINE * caption.lines.len() as i32 + arrow
     }
 
-    pub fn column(&self, steps: &[StepIndex]) -> Size {
+    pub(crate) fn column(&self, steps: &[StepIndex]) -> Size {
         let sizes = || steps.iter().map(|&step| self.sizes[step]);
         let width = sizes().map(|size| size.width).max().unwrap_or(0);
         Size { width, height: sizes().map(|size| size.height + GAP).sum::<i32>() - GAP }
     }
 
     /// With room above to fork and below to join.
-    pub fn row(&self, branches: &[StepIndex]) -> Size {
+    pub(crate) fn row(&self, branches: &[StepIndex]) -> Size {
         let sizes = || branches.iter().map(|&step| self.sizes[step]);
         let height = sizes().map(|size| size.height).max().unwrap_or(0) + 2 * GAP;
         Size { width: sizes().map(|size| size.width + GAP).sum::<i32>() - GAP, height }

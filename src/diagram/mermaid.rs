@@ -5,7 +5,7 @@ use crate::definition::{Definition, StepIndex, StepKind};
 const LABEL_WIDTH: f32 = 40.0;
 
 /// A Mermaid flowchart. Nodes are numbered, so that no step's name is read as syntax.
-pub fn mermaid(definition: &Definition) -> String {
+pub(crate) fn mermaid(definition: &Definition) -> String {
     let captions = caption::captions(definition);
     let mut chart = Chart { definition, captions, lines: vec!["flowchart TD".into()] };
     chart.path(("start", &caption::heading(definition)), &definition.body, "completed");

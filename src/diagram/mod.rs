@@ -8,5 +8,5 @@ mod svg;
 #[cfg(test)]
 mod tests;
 
-pub use mermaid::mermaid;
-pub use svg::{STYLE, svg};
+pub(crate) use mermaid::mermaid;
+pub(crate) use svg::{STYLE, svg};

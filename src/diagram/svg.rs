@@ -3,14 +3,14 @@ use super::layout::{BADGE, GAP, LINE, LINE_SIZE, Layout, NAME_SIZE, PADDING, Siz
 use crate::definition::{Definition, StepIndex, StepKind};
 
 /// The style sheet inside every picture, for a page whose policy forbids inline styles.
-pub const STYLE: &str = include_str!("style.css");
+pub(crate) const STYLE: &str = include_str!("style.css");
 
 const MARGIN: i32 = 16;
 const PILL: i32 = 28;
 
 /// Each step is `<g class="step" data-step="NAME">` with an empty `<text class="badge">`, and each
 /// group `<g class="group" data-step="NAME">`. The variables of [`STYLE`] set the colours.
-pub fn svg(definition: &Definition) -> String {
+pub(crate) fn svg(definition: &Definition) -> String {
     let layout = Layout::of(definition);
     let (body, farewell) = (&definition.body, &definition.on_compensated);
     let width = layout.column(body).width.max(layout.column(farewell).width);

@@ -9,7 +9,7 @@ use crate::message::Json;
 /// Names a piece of a run's data. Each is stored once, with the input that brought it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Slot {
+pub(crate) enum Slot {
     Input,
     Reply(StepIndex),
     /// The list that a `for_each` goes through.

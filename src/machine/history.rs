@@ -6,26 +6,26 @@ use crate::message::{Failure, Phase};
 
 /// One line of a run's history, as it is stored.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
-    pub kind: EntryKind,
+pub(crate) struct Entry {
+    pub(crate) kind: EntryKind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub step: Option<StepIndex>,
+    pub(crate) step: Option<StepIndex>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub item: Option<u32>,
+    pub(crate) item: Option<u32>,
     /// Absent for an action.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub phase: Option<Phase>,
+    pub(crate) phase: Option<Phase>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub attempt: Option<u32>,
+    pub(crate) attempt: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Failure>,
+    pub(crate) error: Option<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<Status>,
+    pub(crate) status: Option<Status>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub order: Option<Box<Order>>,
+    pub(crate) order: Option<Box<Order>>,
     /// The expression behind `error`, in full. It is not stored.
     #[serde(skip)]
-    pub cause: Option<Box<EvalError>>,
+    pub(crate) cause: Option<Box<EvalError>>,
 }
 
 #[derive(
@@ -33,7 +33,7 @@ pub struct Entry {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum EntryKind {
+pub(crate) enum EntryKind {
     Accepted,
     /// The run's status changed.
     Status,

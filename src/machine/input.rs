@@ -6,7 +6,7 @@ use crate::message::{Json, Outcome, Timestamp};
 
 /// Something that happened to a run.
 #[derive(Debug, Clone)]
-pub enum Input {
+pub(crate) enum Input {
     /// The run has its key.
     Turn,
     /// An error in place of the outcome is a success whose data is past a limit.
@@ -27,20 +27,13 @@ pub enum Input {
 
 /// Time has passed. The rest says which silences mean something.
 #[derive(Debug, Clone, Default)]
-pub struct Tick {
+pub(crate) struct Tick {
     /// Every reply and event that reached the broker before this has been applied.
-    pub heard_until: Timestamp,
+    pub(crate) heard_until: Timestamp,
     /// When the last outage ended.
-    pub listening_since: Timestamp,
+    pub(crate) listening_since: Timestamp,
     /// Commands that the broker has not acknowledged.
-    pub unsent: Vec<TaskNumber>,
-}
-
-impl Tick {
-    /// A tick in a world where nothing is delayed.
-    pub fn at(now: Timestamp) -> Self {
-        Self { heard_until: now, ..Self::default() }
-    }
+    pub(crate) unsent: Vec<TaskNumber>,
 }
 
 #[derive(
@@ -58,7 +51,7 @@ impl Tick {
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Verb {
+pub(crate) enum Verb {
     Cancel,
     Retry,
     GiveUp,
@@ -68,19 +61,19 @@ pub enum Verb {
 
 /// An operator's verb, with who and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Order {
-    pub verb: Verb,
-    pub by: String,
-    pub note: Option<String>,
+pub(crate) struct Order {
+    pub(crate) verb: Verb,
+    pub(crate) by: String,
+    pub(crate) note: Option<String>,
     /// For `resolve` and `abandon`: do not insist on an answer first.
-    pub force: bool,
+    pub(crate) force: bool,
     /// For `resolve`: the step's reply, or the run's output.
     #[serde(skip)]
-    pub data: Option<Json>,
+    pub(crate) data: Option<Json>,
 }
 
 impl Order {
-    pub fn new(verb: Verb, by: impl Into<String>) -> Self {
+    pub(crate) fn new(verb: Verb, by: impl Into<String>) -> Self {
         Self { verb, by: by.into(), note: None, force: false, data: None }
     }
 }

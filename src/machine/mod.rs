@@ -21,11 +21,11 @@ mod undo;
 #[cfg(test)]
 mod tests;
 
-pub use data::Slot;
-pub use decision::{Attempt, Decision, Effect, NewCommand, NewPublish, Record};
-pub use history::{Entry, EntryKind};
-pub use input::{Input, Order, Tick, Verb};
-pub use operator::Refusal;
-pub use run::{MessageId, Run, RunId};
-pub use state::{Place, Stage, State, StepState, Task, TaskNumber, Waived};
-pub use status::{Reason, ReasonKind, Status, StepStatus};
+pub(crate) use data::Slot;
+pub(crate) use decision::{Attempt, Decision, Effect, NewCommand, NewPublish, Record};
+pub(crate) use history::{Entry, EntryKind};
+pub(crate) use input::{Input, Order, Tick, Verb};
+pub(crate) use operator::Refusal;
+pub(crate) use run::{MessageId, Run, RunId};
+pub(crate) use state::{Place, Stage, State, Task, TaskNumber, Waived};
+pub(crate) use status::{Reason, ReasonKind, Status, StepStatus};

@@ -9,7 +9,7 @@ use crate::message::{Json, Phase};
 
 /// Why a verb does not apply to a run.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     #[error("the run is already {0}")]
     Already(Status),
     #[error("the run has issued its pivot, so it can only go forward")]
@@ -26,7 +26,7 @@ pub enum Refusal {
 
 impl Run {
     /// Whether the verb would be obeyed now.
-    pub fn allows(&self, verb: Verb, force: bool) -> Result<(), Refusal> {
+    pub(crate) fn allows(&self, verb: Verb, force: bool) -> Result<(), Refusal> {
         let state = &self.state;
         let answered = |open: Option<&Task>| match open.filter(|_| !force) {
             Some(task) => Err(Refusal::Unanswered(self.label(task.at))),

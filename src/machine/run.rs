@@ -25,7 +25,7 @@ use crate::message::{Json, Timestamp};
     schemars::JsonSchema,
 )]
 #[serde(transparent)]
-pub struct RunId(pub Uuid);
+pub(crate) struct RunId(pub(crate) Uuid);
 
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -35,9 +35,9 @@ impl fmt::Display for RunId {
 
 /// The `ce_id` of a run's command or event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct MessageId {
-    pub run: RunId,
-    pub task: TaskNumber,
+pub(crate) struct MessageId {
+    pub(crate) run: RunId,
+    pub(crate) task: TaskNumber,
 }
 
 impl fmt::Display for MessageId {
@@ -59,19 +59,19 @@ impl FromStr for MessageId {
 
 /// One execution of a saga.
 #[derive(Debug, Clone)]
-pub struct Run {
-    pub id: RunId,
-    pub definition: Arc<Definition>,
-    pub key: String,
-    pub started_at: Timestamp,
-    pub ended_at: Option<Timestamp>,
-    pub state: State,
+pub(crate) struct Run {
+    pub(crate) id: RunId,
+    pub(crate) definition: Arc<Definition>,
+    pub(crate) key: String,
+    pub(crate) started_at: Timestamp,
+    pub(crate) ended_at: Option<Timestamp>,
+    pub(crate) state: State,
     pub(super) data: Data,
 }
 
 impl Run {
     /// A run that is queued until [`Input::Turn`].
-    pub fn accept(
+    pub(crate) fn accept(
         id: RunId,
         definition: Arc<Definition>,
         key: String,
@@ -89,7 +89,7 @@ impl Run {
     }
 
     /// A stored run. Its data follows through [`Run::recall`].
-    pub fn restore(
+    pub(crate) fn restore(
         id: RunId,
         definition: Arc<Definition>,
         key: String,
@@ -100,19 +100,19 @@ impl Run {
     }
 
     /// Gives back what a record kept. Call it in the records' order.
-    pub fn recall(&mut self, slot: Slot, json: Json) {
+    pub(crate) fn recall(&mut self, slot: Slot, json: Json) {
         self.data.keep(slot, json);
     }
 
     /// Only an operator's order can be refused, and the run is then unchanged.
-    pub fn decide(&mut self, input: &Input, now: Timestamp) -> Result<Decision, Refusal> {
+    pub(crate) fn decide(&mut self, input: &Input, now: Timestamp) -> Result<Decision, Refusal> {
         let mut decision = Decision::default();
         self.decide_further(input, now, &mut decision)?;
         Ok(decision)
     }
 
     /// Adds to a decision that is not committed yet. False if the input made no difference.
-    pub fn decide_further(
+    pub(crate) fn decide_further(
         &mut self,
         input: &Input,
         now: Timestamp,
@@ -126,7 +126,7 @@ impl Run {
     }
 
     /// When the run next needs an [`Input::Tick`].
-    pub fn next_tick(&self) -> Option<Timestamp> {
+    pub(crate) fn next_tick(&self) -> Option<Timestamp> {
         let timers = self.state.tasks.iter().filter_map(|task| match task.stage {
             Stage::Sent(at) | Stage::Backoff(at) | Stage::Sleeping(at) => Some(at),
             Stage::Waiting { until, .. } => until,
@@ -136,38 +136,38 @@ impl Run {
     }
 
     /// When the run is cancelled, if that can still happen.
-    pub fn deadline(&self) -> Option<Timestamp> {
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
         self.definition
             .deadline
             .filter(|_| self.state.can_turn_back())
             .map(|limit| self.started_at + limit)
     }
 
-    pub fn input(&self) -> Option<&Json> {
+    pub(crate) fn input(&self) -> Option<&Json> {
         self.data.input.as_ref().map(Document::json)
     }
 
-    pub fn reply(&self, step: StepIndex) -> Option<&Json> {
+    pub(crate) fn reply(&self, step: StepIndex) -> Option<&Json> {
         self.data.replies.get(step)?.as_ref().map(Document::json)
     }
 
-    pub fn output(&self) -> Option<&Json> {
+    pub(crate) fn output(&self) -> Option<&Json> {
         self.data.output.as_ref()
     }
 
     /// How many items a `for_each` has, once it has begun.
-    pub fn items(&self, step: StepIndex) -> Option<usize> {
+    pub(crate) fn items(&self, step: StepIndex) -> Option<usize> {
         self.data.items(step).map(<[_]>::len)
     }
 
     /// The step's name, as `name[3]` for an item.
-    pub fn label(&self, at: Place) -> String {
+    pub(crate) fn label(&self, at: Place) -> String {
         let name = &self.definition.steps[at.step].name;
         at.item.map_or_else(|| name.clone(), |item| format!("{name}[{item}]"))
     }
 
     /// Roughly the bytes that its data takes.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         self.data.reply_bytes + self.input().map_or(0, |input| input.as_str().len())
     }
 }

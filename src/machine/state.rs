@@ -10,7 +10,7 @@ use crate::definition::StepIndex;
 use crate::message::{Failure, Phase, Timestamp};
 
 /// Counts a run's tasks from 1. A command's or an event's id is made from it.
-pub type TaskNumber = u32;
+pub(crate) type TaskNumber = u32;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -18,27 +18,27 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct State {
-    pub status: Status,
+pub(crate) struct State {
+    pub(crate) status: Status,
     /// By step index. Steps past its end are pending.
-    pub steps: Vec<StepState>,
+    pub(crate) steps: Vec<StepState>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tasks: Vec<Task>,
-    pub last_task: TaskNumber,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) last_task: TaskNumber,
     /// How many commands this run has made for each participant.
-    pub commands: BTreeMap<String, i64>,
+    pub(crate) commands: BTreeMap<String, i64>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) pivot: Pivot,
     /// Set once the run turns back.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub undoing: Option<Reason>,
+    pub(crate) undoing: Option<Reason>,
     /// Why the run stands still when no task is at fault: its output failed, or it was abandoned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) halted: Option<Reason>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub waived: Vec<Waived>,
+    pub(crate) waived: Vec<Waived>,
     /// How many history records it has.
-    pub records: i64,
+    pub(crate) records: i64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,15 +52,15 @@ pub(super) enum Pivot {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct StepState {
+pub(crate) struct StepState {
     #[serde(rename = "s")]
-    pub status: StepStatus,
+    pub(crate) status: StepStatus,
     /// The most sends that one of its actions took.
     #[serde(rename = "a", skip_serializing_if = "is_default")]
-    pub attempts: u32,
+    pub(crate) attempts: u32,
     /// Actions issued. A step without `for_each` has one.
     #[serde(rename = "i", skip_serializing_if = "is_default")]
-    pub issued: u32,
+    pub(crate) issued: u32,
     /// How many of those, from the last, the undo has dealt with.
     #[serde(rename = "u", skip_serializing_if = "is_default")]
     pub(super) undone: u32,
@@ -68,16 +68,16 @@ pub struct StepState {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) spared: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Failure>,
+    pub(crate) error: Option<Failure>,
 }
 
 /// What a task is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    pub step: StepIndex,
+pub(crate) struct Place {
+    pub(crate) step: StepIndex,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub item: Option<u32>,
-    pub phase: Phase,
+    pub(crate) item: Option<u32>,
+    pub(crate) phase: Phase,
 }
 
 impl Place {
@@ -93,28 +93,28 @@ impl Place {
 
 /// Work that has begun and is not settled.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
-    pub number: TaskNumber,
-    pub at: Place,
-    pub stage: Stage,
+pub(crate) struct Task {
+    pub(crate) number: TaskNumber,
+    pub(crate) at: Place,
+    pub(crate) stage: Stage,
     /// A command's number among this run's commands to its participant.
     #[serde(default)]
     pub(super) ordinal: i64,
     #[serde(default)]
-    pub sends: u32,
+    pub(crate) sends: u32,
     /// The sends that no longer count against `attempts`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) forgiven: u32,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub giving_up: bool,
+    pub(crate) giving_up: bool,
     /// Set while this task keeps the run stuck.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stuck: Option<Reason>,
+    pub(crate) stuck: Option<Reason>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub(crate) enum Stage {
     /// A command that times out then.
     Sent(Timestamp),
     /// A command that is sent again then.
@@ -136,22 +136,22 @@ pub enum Stage {
 
 impl Task {
     /// Whether it is a command that could still take effect unseen.
-    pub fn is_unanswered(&self) -> bool {
+    pub(crate) fn is_unanswered(&self) -> bool {
         matches!(self.stage, Stage::Sent(_) | Stage::Backoff(_) | Stage::Unknown)
     }
 }
 
 /// A command that an operator stopped waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Waived {
+pub(crate) struct Waived {
     pub(super) number: TaskNumber,
-    pub at: Place,
+    pub(crate) at: Place,
     /// Whether it took effect after all.
-    pub succeeded: bool,
+    pub(crate) succeeded: bool,
 }
 
 impl State {
-    pub fn step(&self, step: StepIndex) -> &StepState {
+    pub(crate) fn step(&self, step: StepIndex) -> &StepState {
         static PENDING: StepState = StepState {
             status: StepStatus::Pending,
             attempts: 0,
@@ -217,12 +217,12 @@ impl State {
     }
 
     /// Why the run is stuck, or else why it turned back.
-    pub fn reason(&self) -> Option<&Reason> {
+    pub(crate) fn reason(&self) -> Option<&Reason> {
         self.stuck_on().or(self.undoing.as_ref())
     }
 
     /// Whether a cancel or a deadline would still turn the run back.
-    pub fn can_turn_back(&self) -> bool {
+    pub(crate) fn can_turn_back(&self) -> bool {
         self.pivot == Pivot::Ahead && self.undoing.is_none() && !self.status.is_final()
     }
 }

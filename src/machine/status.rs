@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Status {
+pub(crate) enum Status {
     /// Another run holds its key.
     #[default]
     Queued,
@@ -34,7 +34,7 @@ pub enum Status {
 }
 
 impl Status {
-    pub fn is_final(self) -> bool {
+    pub(crate) fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Compensated | Self::Abandoned)
     }
 }
@@ -53,7 +53,7 @@ impl Status {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum StepStatus {
+pub(crate) enum StepStatus {
     #[default]
     Pending,
     Skipped,
@@ -70,11 +70,11 @@ pub enum StepStatus {
 
 /// Why a run is undone or stuck.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Reason {
-    pub kind: ReasonKind,
-    pub step: Option<String>,
-    pub code: String,
-    pub message: String,
+pub(crate) struct Reason {
+    pub(crate) kind: ReasonKind,
+    pub(crate) step: Option<String>,
+    pub(crate) code: String,
+    pub(crate) message: String,
 }
 
 #[derive(
@@ -91,7 +91,7 @@ pub struct Reason {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum ReasonKind {
+pub(crate) enum ReasonKind {
     Rejected,
     Timeout,
     Error,

@@ -7,7 +7,7 @@ use crate::definition::{Definition, Fault, Faults};
 use crate::limits;
 
 /// The saga files in a folder, by name. A path to a file is that file.
-pub fn saga_files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+pub(crate) fn saga_files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     if path.is_file() {
         return Ok(vec![path.into()]);
     }
@@ -39,7 +39,9 @@ pub fn load_sagas(path: &Path) -> anyhow::Result<Vec<Definition>> {
 }
 
 /// Reads and checks each saga file by itself. Of two sagas with one name, the second is at fault.
-pub fn read_sagas(path: &Path) -> anyhow::Result<Vec<(PathBuf, Result<Definition, Faults>)>> {
+pub(crate) fn read_sagas(
+    path: &Path,
+) -> anyhow::Result<Vec<(PathBuf, Result<Definition, Faults>)>> {
     let mut homes = HashMap::new();
     let read = |file: PathBuf| {
         let name = file.display().to_string();

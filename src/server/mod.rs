@@ -4,7 +4,8 @@ mod files;
 mod running;
 mod settings;
 
-pub use files::{load_sagas, read_sagas, saga_files};
+pub use files::load_sagas;
+pub(crate) use files::{read_sagas, saga_files};
 pub use running::Server;
 pub use settings::ServerSettings;
 

@@ -38,8 +38,8 @@ pub(crate) fn is_transient(error: &DbErr) -> bool {
             let code = refusal.code().unwrap_or_default();
             if refusal.try_downcast_ref::<sqlx::postgres::PgDatabaseError>().is_some() {
                 // Bad data, a broken constraint, a swallowed error, a value too large, or a raised
-                // exception. All
-                // else (a lost connection, a deadlock, a full disk, a standby) is not the data's fault.
+                // exception. All else (a lost connection, a deadlock, a full disk, a standby) is
+                // not the data's fault.
                 !["22", "23", "25P02", "54", "P0"].iter().any(|class| code.starts_with(class))
             } else {
                 // SQLITE_TOOBIG, SQLITE_CONSTRAINT and SQLITE_MISMATCH.

@@ -8,9 +8,12 @@ use futures::future::join_all;
 use sagamill::message::{Record, header};
 use sea_orm::{ConnectionTrait, DatabaseConnection, TransactionTrait};
 use serde_json::json;
-use testkit::{Api, Backing, Mode, Process, eventually, eventually_eq, free_port, in_both_modes};
+use testkit::{
+    Api, Backing, Mode, Process, count, eventually, eventually_eq, free_port, in_both_modes, open,
+    rows,
+};
 
-use crate::fixtures::{BENCHMARK, Node, World, count, open, rows, sagamill, write_sagas};
+use crate::fixtures::{BENCHMARK, Node, World, sagamill, write_sagas};
 
 in_both_modes!(
     killing_the_orchestrator_or_a_participant_loses_no_run_and_repeats_no_effect,
@@ -148,7 +151,7 @@ async fn an_offset_is_not_committed_past_a_command_that_is_stalled() {
     send("09").await;
     eventually_eq("effects", "09".into(), applied).await;
 
-    let blocker = open(&world.backing.database("ledger").await).await.begin().await.unwrap();
+    let blocker = world.backing.connect("ledger").await.begin().await.unwrap();
     blocker
         .execute_unprepared(
             "INSERT INTO sagamill_command_inbox (run, step) VALUES ('10', 'reserve_seat')",

@@ -7,12 +7,12 @@ use futures::future::join_all;
 use reqwest::Method;
 use sea_orm::{ConnectionTrait, TransactionTrait};
 use serde_json::{Value, json};
-use testkit::{Api, Backing, Mode, Process, Tap, eventually, eventually_eq, with_services};
+use testkit::{
+    Api, Backing, Mode, Process, Tap, count, eventually, eventually_eq, rows, with_services,
+};
 
 use crate::crashes::{assert_effects, ledger};
-use crate::fixtures::{
-    BENCHMARK, Node, Puppet, Wire, World, count, event, open, rows, sagamill, write_sagas,
-};
+use crate::fixtures::{BENCHMARK, Node, Puppet, Wire, World, event, sagamill, write_sagas};
 
 with_services!(
     four_nodes_start_at_once_and_act_as_one,
@@ -38,7 +38,7 @@ async fn four_nodes_start_at_once_and_act_as_one() {
     let approval = "{saga: approval, steps: [{step: ok, wait: Approved, topic: approvals, subject: a, timeout: never}, {step: tell, publish: Done, topic: news, key: k, with: {}}]}";
     let (nodes, backing) = four_nodes(&[BENCHMARK, approval]).await;
     let (_participant, effects) = ledger(&backing).await;
-    let db = open(&backing.database("orchestrator").await).await;
+    let db = backing.connect("orchestrator").await;
     assert_eq!(count(&db, "sagamill_migrations WHERE version LIKE '%_runs'").await, 1);
 
     // Each request goes to two nodes at once, and ten runs share each key.

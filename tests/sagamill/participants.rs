@@ -9,9 +9,9 @@ use futures::future::join_all;
 use sagamill::message::{Command, Headers, Record, header};
 use sagamill::participant::{Answer, Call, Participant, Tx, reject};
 use serde_json::{Value, json};
-use testkit::{Mode, eventually, eventually_eq, in_both_modes};
+use testkit::{Mode, count, eventually, eventually_eq, in_both_modes, rows};
 
-use crate::fixtures::{World, count, note, note_command, notes, rows, service_db};
+use crate::fixtures::{World, note, note_command, notes, service_db};
 
 in_both_modes!(
     a_command_sent_before_its_participant_ever_joined_is_handled,

@@ -3,9 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use sagamill::kafka::Kafka;
-use sagamill::participant::{
-    Answer, CancellationToken, DatabaseSettings, Participant, Tx, connect, reject,
-};
+use sagamill::participant::{Answer, CancellationToken, Participant, Tx, reject};
 use serde_json::Value;
 use testkit::{Backing, Mode};
 
@@ -38,7 +36,7 @@ async fn it_warns_needs_consent_and_exits_with_its_verdict() {
     let (backing, stop) = (Backing::new(Mode::Embedded).await, CancellationToken::new());
     let _stop = stop.clone().drop_guard();
     std::fs::write(backing.folder().join("booking.yaml"), SAGA).unwrap();
-    let db = connect(&DatabaseSettings::new(backing.database("rooms").await, 1)).await.unwrap();
+    let db = backing.connect("rooms").await;
     Kafka::new(backing.kafka.clone()).unwrap().await_topics(&["rooms.commands".into()]).await;
     let free = |_: Tx, _: Value| async { Ok(()) };
     let rooms = Participant::new("rooms").handle("Hold", hold).handle("Free", free);

@@ -8,9 +8,11 @@ use sagamill::message::Record;
 use sagamill::participant::{Participant, Tx};
 use sea_orm::{ConnectionTrait, DatabaseConnection, TransactionTrait};
 use serde_json::{Value, json};
-use testkit::{Backing, Mode, Process, Tap, eventually, eventually_eq, service, with_services};
+use testkit::{
+    Backing, Mode, Process, Tap, count, eventually, eventually_eq, open, service, with_services,
+};
 
-use crate::fixtures::{Node, World, count, note, notes, open, sagamill, service_db, write_sagas};
+use crate::fixtures::{Node, World, note, notes, sagamill, service_db, write_sagas};
 
 with_services!(
     an_event_that_commits_after_a_later_one_is_still_published,
@@ -57,7 +59,7 @@ async fn an_event_that_commits_after_a_later_one_is_still_published() {
     let backing = Backing::new(Mode::Real).await;
     let (db, news) = (service_db(&backing).await, Tap::new(&backing.kafka, "news"));
     let _relay = relay(&backing, &[]).await;
-    let slow = open(&backing.database("service").await).await.begin().await.unwrap();
+    let slow = backing.connect("service").await.begin().await.unwrap();
     publish(&slow, "k", 2).await;
     publish(&db, "k", 1).await;
     news.at_least(1).await;
@@ -116,7 +118,7 @@ async fn until_a_delete_waits(db: &DatabaseConnection) {
 async fn a_second_relay_takes_over_from_a_frozen_one() {
     let world = World::new(Mode::Real, &[]).await;
     let (db, url) = (service_db(&world.backing).await, world.backing.database("service").await);
-    let reader = open(&world.backing.database("reader").await).await;
+    let reader = world.backing.connect("reader").await;
     reader
         .execute_unprepared("CREATE TABLE notes (place bigint, about text, what text)")
         .await
@@ -278,7 +280,7 @@ async fn everything_connects_over_tls_and_kafka_with_scram() {
     );
     let encrypted =
         "pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE ssl AND datname = current_database()";
-    assert!(count(&open(&backing.database("orchestrator").await).await, encrypted).await > 0);
+    assert!(count(&backing.connect("orchestrator").await, encrypted).await > 0);
     assert!(!(node.process.log() + &stand_ins.log()).contains(&password));
 }
 

@@ -6,9 +6,9 @@ use sagamill::message::REPLY_TOPIC;
 use sagamill::participant::Participant;
 use sea_orm::ConnectionTrait;
 use serde_json::json;
-use testkit::{Mode, eventually, eventually_eq, in_both_modes, with_services};
+use testkit::{Mode, count, eventually, eventually_eq, in_both_modes, rows, with_services};
 
-use crate::fixtures::{World, count, event, note_command, notes, rows, service_db};
+use crate::fixtures::{World, event, note_command, notes, service_db};
 
 in_both_modes!(replaying_every_topic_after_pruning_has_no_effect);
 with_services!(the_sql_inbox_drops_what_it_pruned);

@@ -4,9 +4,9 @@ use futures::future::join_all;
 use reqwest::Method;
 use sagamill::message::{Headers, Json, Outcome, REPLY_TOPIC, Record, Sequence, header};
 use serde_json::{Value, json};
-use testkit::{Api, Backing, Mode, eventually, eventually_eq, in_both_modes};
+use testkit::{Api, Backing, Mode, count, eventually, eventually_eq, in_both_modes};
 
-use crate::fixtures::{BENCHMARK, World, count};
+use crate::fixtures::{BENCHMARK, World};
 
 in_both_modes!(
     commands_and_events_are_cloud_events,

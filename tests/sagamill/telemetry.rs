@@ -10,7 +10,7 @@ use sagamill::participant::{Answer, NewEvent, Participant, Tx};
 use serde_json::{Value, json};
 use testkit::{Api, Mode, eventually, in_both_modes};
 
-use crate::fixtures::{BENCHMARK, World, open};
+use crate::fixtures::{BENCHMARK, World};
 
 in_both_modes!(metrics_and_stats_count_what_happened);
 
@@ -188,10 +188,8 @@ async fn a_handler_logs_in_its_runs_span_and_passes_the_trace_on() {
     // The participant runs on this test's one thread.
     let _logging = tracing::subscriber::set_default(logs.finish());
     let world = World::new(Mode::Embedded, &[SHIPPING]).await;
-    world.serve(
-        Participant::new("post").handle("Ship", ship),
-        &open(&world.backing.database("post").await).await,
-    );
+    world
+        .serve(Participant::new("post").handle("Ship", ship), &world.backing.connect("post").await);
     let id = start_traced(&world, "01").await;
 
     let context = format!("00-{TRACE}-{CALLER}-01");

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use parking_lot::Mutex;
 use sagamill::kafka::{EmbeddedBroker, KafkaSettings};
-use sagamill::participant::{DatabaseSettings, connect};
-use sea_orm::ConnectionTrait;
+use sea_orm::{ConnectionTrait, DatabaseConnection};
 use tempfile::TempDir;
 use uuid::Uuid;
+
+use crate::open;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -100,6 +101,11 @@ impl Backing {
         url.into()
     }
 
+    /// A connection of the test's own to that database.
+    pub async fn connect(&self, name: &str) -> DatabaseConnection {
+        open(&self.database(name).await).await
+    }
+
     /// The variables that point a child process at the test's broker.
     pub fn kafka_env(&self) -> [(&'static str, String); 3] {
         [
@@ -111,7 +117,7 @@ impl Backing {
 }
 
 async fn administer(sql: String) {
-    let db = connect(&DatabaseSettings::new(service("SAGAMILL_DATABASE_URL"), 1)).await.unwrap();
+    let db = open(&service("SAGAMILL_DATABASE_URL")).await;
     db.execute_unprepared(&sql).await.unwrap();
     db.close().await.unwrap();
 }

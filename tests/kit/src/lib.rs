@@ -3,6 +3,7 @@
 mod api;
 mod backing;
 mod process;
+mod sql;
 mod tap;
 
 use std::fmt::Debug;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 pub use api::Api;
 pub use backing::{Backing, Mode, free_port, service};
 pub use process::Process;
+pub use sql::{count, open, rows};
 pub use tap::Tap;
 
 /// How long a test waits for anything before it fails.
@@ -75,7 +77,7 @@ macro_rules! with_services {
     ($($name:ident),+ $(,)?) => {
         mod real {$(
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #[ignore = "needs PostgreSQL and Kafka: run under scripts/with-services"]
+            #[ignore = "needs PostgreSQL, Kafka and Redis: run under scripts/with-services"]
             async fn $name() {
                 super::$name().await;
             }

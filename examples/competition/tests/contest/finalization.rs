@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 
 use chrono::{TimeDelta, Utc};
 use futures::future::join_all;
-use sagamill::participant::{DatabaseSettings, NewEvent, connect, publish};
+use sagamill::participant::{NewEvent, publish};
 use serde_json::{Value, json};
 use testkit::{Mode, Tap, eventually_eq, in_both_modes};
 
@@ -199,10 +199,9 @@ async fn nothing_counts_after_the_freeze_unless_it_is_undone(mode: Mode) {
     assert_eq!(world.trade("cup", "bob", "sell", 100).await.1["code"], "market_closed");
 
     // A live total that is published only now still reaches the ranking service.
-    let asset = DatabaseSettings::new(world.backing.database("asset").await, 1);
     let late = json!({"competition_id": "cup", "totals": [[1, 777_777]]});
     let late = NewEvent::new("asset.events", "cup", "AccountsValued", late);
-    publish(&connect(&asset).await.unwrap(), late).await.unwrap();
+    publish(&world.backing.connect("asset").await, late).await.unwrap();
     world.until_rows("ranking", "SELECT user_id FROM entrants WHERE total = 777777", 1).await;
     assert_final(&world, "cup", &standings(&[("bob", SEED_MONEY + 200), ("ada", SEED_MONEY)]))
         .await;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use sagamill::follower::{Entry, Follower, Ranked, SortedSet, Source};
-use sagamill::participant::{DatabaseSettings, begin, connect, migrate};
+use sagamill::participant::{begin, migrate};
 use sea_orm::DatabaseConnection;
 use testkit::{Backing, Mode, eventually_eq, in_both_modes, service};
 
@@ -16,7 +16,7 @@ const NUMBERS: [i64; 9] =
 const MEMBERS: [&str; 10] = ["", "a", "a ", "B", "b", "é", "한", "stamp", "x\ny", "=a"];
 
 pub async fn database(backing: &Backing) -> DatabaseConnection {
-    let db = connect(&DatabaseSettings::new(backing.database("sets").await, 1)).await.unwrap();
+    let db = backing.connect("sets").await;
     migrate(&db).await.unwrap();
     db
 }

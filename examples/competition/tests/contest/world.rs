@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reqwest::Method;
+use sagamill::kafka::{GroupProgress, Kafka};
 use sagamill::message::command_topic;
-use sagamill::participant::{DatabaseSettings, connect};
-use sea_orm::{ConnectionTrait, DatabaseConnection, Statement};
+use sea_orm::DatabaseConnection;
 use serde_json::{Value, json};
-use testkit::{Api, Backing, Mode, Process, eventually, eventually_eq, free_port, service};
+use testkit::{Api, Backing, Mode, Process, eventually, eventually_eq, free_port, rows, service};
 
 use crate::wire::Wire;
 
@@ -104,8 +104,7 @@ impl World {
         }
         for (name, api) in SERVICES.into_iter().zip(&apis) {
             api.answers("/healthz").await;
-            let settings = DatabaseSettings::new(backing.database(name).await, 1);
-            databases.push(connect(&settings).await.unwrap());
+            databases.push(backing.connect(name).await);
         }
         let [competition, asset, ranking, orchestrator] = apis.try_into().ok().unwrap();
         orchestrator.answers("/readyz").await;
@@ -123,14 +122,12 @@ impl World {
 
     /// Waits until each service has worked off the commands that were sent before now.
     pub async fn drained(&self) {
-        let kafka = &self.backing.kafka;
+        let kafka = Kafka::new(self.backing.kafka.clone()).unwrap();
         for name in SERVICES {
-            let (group, topic) = (kafka.in_namespace(name), kafka.topic_name(&command_topic(name)));
-            let config = kafka.client_config(&[], &[("group.id", &group)]);
+            let progress = GroupProgress::new(&kafka, name, &command_topic(name)).unwrap();
             let look = async || {
-                let (config, topic) = (config.clone(), topic.clone());
-                let lag = tokio::task::spawn_blocking(move || lag(&config, &topic));
-                lag.await.unwrap().ok()
+                let ends = progress.ends().await.ok()?;
+                Some(ends.beyond(&progress.read(&ends).await.ok()?))
             };
             eventually_eq("commands that are waiting", Some(0), look).await;
         }
@@ -206,8 +203,7 @@ impl World {
     /// The first column, which is text, of what the query finds in that service's database.
     pub async fn select(&self, service: &str, sql: &str) -> Vec<String> {
         let db = &self.databases[SERVICES.iter().position(|name| *name == service).unwrap()];
-        let rows = db.query_all_raw(Statement::from_string(db.get_database_backend(), sql)).await;
-        rows.unwrap().iter().map(|row| row.try_get_by_index(0).unwrap()).collect()
+        rows(db, sql).await
     }
 
     /// Waits until the query finds this many rows.
@@ -238,20 +234,4 @@ impl World {
 
 pub fn user_and_total(row: &Value) -> (String, i64) {
     (row["user_id"].as_str().unwrap().into(), row["total"].as_i64().unwrap())
-}
-
-/// How many of the topic's records the group has not finished.
-fn lag(config: &rdkafka::ClientConfig, topic: &str) -> rdkafka::error::KafkaResult<i64> {
-    use rdkafka::consumer::{BaseConsumer, Consumer};
-    let (consumer, wait): (BaseConsumer, _) = (config.create()?, std::time::Duration::from_secs(5));
-    let mut partitions = rdkafka::TopicPartitionList::new();
-    for partition in consumer.fetch_metadata(Some(topic), wait)?.topics()[0].partitions() {
-        partitions.add_partition(topic, partition.id());
-    }
-    let mut lag = 0;
-    for committed in consumer.committed_offsets(partitions, wait)?.elements() {
-        let (_, end) = consumer.fetch_watermarks(topic, committed.partition(), wait)?;
-        lag += end - committed.offset().to_raw().unwrap_or(0).max(0);
-    }
-    Ok(lag)
 }

@@ -4,7 +4,7 @@ use testkit::Api;
 
 use crate::shop::{Shop, Wallet};
 
-on_real_services!(concurrent_bids_have_one_winner_and_only_winners_funds_are_held);
+testkit::with_services!(concurrent_bids_have_one_winner_and_only_winners_funds_are_held);
 
 const BIDDERS: usize = 200;
 const FUNDS: i64 = 10_000;

@@ -4,7 +4,7 @@ use testkit::eventually_eq;
 
 use crate::shop::{ADA, Shop};
 
-on_real_services!(rust_applies_events_in_order_once, python_applies_events_in_order_once);
+testkit::with_services!(rust_applies_events_in_order_once, python_applies_events_in_order_once);
 
 /// Delivers an order's cancellation before its placing, each twice, and then a later order on
 /// the same partition, whose effect shows that all of them were read.

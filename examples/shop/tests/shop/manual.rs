@@ -10,7 +10,10 @@ use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, Statement, Value};
 
 use crate::shop::{Shop, folder};
 
-on_real_services!(the_sql_in_the_manual_runs, the_sql_command_inbox_rules_as_the_library_does);
+testkit::with_services!(
+    the_sql_in_the_manual_runs,
+    the_sql_command_inbox_rules_as_the_library_does
+);
 
 fn docs() -> PathBuf {
     folder().join("../../docs")

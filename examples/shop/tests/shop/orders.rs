@@ -4,7 +4,7 @@ use testkit::{Tap, eventually_eq};
 
 use crate::shop::{ADA, Shop, register_pens};
 
-on_real_services!(an_order_goes_through_java_rust_and_python);
+testkit::with_services!(an_order_goes_through_java_rust_and_python);
 
 fn order(id: &str, quantity: u32, amount: u32) -> Value {
     json!({"order_id": id, "customer": ADA, "sku": "pen", "quantity": quantity, "amount": amount})

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::shop::{ADA, Shop, register_pens};
 
-on_real_services!(java_passes, rust_passes, redis_passes);
+testkit::with_services!(java_passes, rust_passes, redis_passes);
 
 #[track_caller]
 fn assert_flawless(report: &Report) {
