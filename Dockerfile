@@ -7,7 +7,7 @@ COPY . .
 # A cache mount is not part of the layer, so the binaries are copied out of it.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --workspace \
+    cargo build --release --locked --package sagamill --package competition \
     && install -D -t /out target/release/sagamill target/release/competition
 
 FROM debian:bookworm-slim

@@ -34,7 +34,7 @@ services:
       <<: *brokers
       SAGAMILL_DATABASE_URL: postgres://sagamill:sagamill@postgres/sagamill
       SAGAMILL_LISTEN: 0.0.0.0:8080
-      SAGAMILL_TOKEN: operate:${SAGAMILL_OPERATOR_TOKEN:?set it to a secret of your choice}
+      SAGAMILL_TOKEN: operate:${SAGAMILL_OPERATOR_TOKEN:?set it to a secret of at least 16 characters}
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:
       <<: *health

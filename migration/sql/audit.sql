@@ -10,6 +10,3 @@ CREATE TABLE sagamill_audit (
     outcome text NOT NULL,
     detail  text
 );
-
--- Only ever rises, so rates can be read from it while old runs are pruned. Exact for final statuses.
-ALTER TABLE sagamill_counts ADD COLUMN arrived bigint NOT NULL DEFAULT 0;

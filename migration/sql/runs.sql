@@ -102,9 +102,11 @@ CREATE TABLE sagamill_subscriptions (
 
 -- Runs by saga and status. Each node adds to a slot of its own, and the slots sum to the count.
 CREATE TABLE sagamill_counts (
-    saga   text COLLATE "C" NOT NULL,
-    status text COLLATE "C" NOT NULL,
-    slot   bigint NOT NULL,
-    runs   bigint NOT NULL,
+    saga    text COLLATE "C" NOT NULL,
+    status  text COLLATE "C" NOT NULL,
+    slot    bigint NOT NULL,
+    runs    bigint NOT NULL,
+    -- Only ever rises, so rates can be read from it while old runs are pruned. Exact for final statuses.
+    arrived bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (saga, status, slot)
 );

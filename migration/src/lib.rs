@@ -1,6 +1,7 @@
 //! Sagamill's tables, as SeaORM migrations for PostgreSQL and SQLite.
 //!
-//! A released migration is never edited: a change is a new one at the end of its list.
+//! A released migration is never edited: a change is a new one at the end of its list. The two
+//! lists share migrations, so they share one numbering too.
 
 mod script;
 
@@ -17,7 +18,7 @@ const COMMAND_INBOX: Script =
     Script::new("m0004_sagamill_command_inbox").both(include_str!("../sql/command_inbox.sql"));
 const SORTED_SETS: Script =
     Script::new("m0005_sagamill_sorted_sets").both(include_str!("../sql/sorted_sets.sql"));
-const RUNS: Script = Script::new("m0004_sagamill_runs")
+const RUNS: Script = Script::new("m0006_sagamill_runs")
     .both(include_str!("../sql/runs.sql"))
     .postgres(include_str!("../sql/runs.postgres.sql"));
 const AUDIT: Script = Script::new("m0007_sagamill_audit").both(include_str!("../sql/audit.sql"));

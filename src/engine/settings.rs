@@ -9,7 +9,7 @@ pub struct EngineSettings {
     #[arg(long, env = "SAGAMILL_KAFKA_DELIVERY", value_enum, default_value_t)]
     pub kafka_delivery: Delivery,
     /// This node's name in its consumer groups: unique, and kept across restarts
-    /// [default: host name and port]
+    /// [default: host name and listen address]
     #[arg(long, env = "SAGAMILL_NODE_ID", value_name = "NAME")]
     pub node_id: Option<String>,
     /// How long final runs and idle keys are kept, such as 30d or 12h.
