@@ -2,7 +2,6 @@
 
 import random
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -45,27 +44,26 @@ def plan(
 
 
 class Storm:
-    """Carries out a plan, and writes down what it does."""
+    """Carries out a stretch of a plan from now on, and writes down what it does."""
 
-    def __init__(self, faults: Iterator[Fault], journal: TextIO) -> None:
-        self.struck: Counter[str] = Counter()
-        self._faults, self._journal, self._began = faults, journal, time.monotonic()
-        self._next, self._raging = next(faults), list[Fault]()
+    def __init__(self, faults: list[Fault], journal: TextIO, note: Callable[[], str]) -> None:
+        self._coming, self._raging = faults, list[Fault]()
+        self._journal, self._note = journal, note
+        self._origin = time.monotonic() - faults[0].begins
 
-    def advance(self, note: str, more: bool = True) -> bool:
-        """Returns whether any fault is still on."""
-        now = time.monotonic() - self._began
+    def has_passed(self) -> bool:
+        """Does what is due."""
+        now = time.monotonic() - self._origin
         for fault in [it for it in self._raging if it.ends <= now]:
             self._raging.remove(fault)
             fault.victim.heal()
-            self._write(f"heal {fault.victim.name}", note)
-        if more and self._next.begins <= now:
-            fault, self._next = self._next, next(self._faults)
+            self._write(f"heal {fault.victim.name}")
+        if self._coming and self._coming[0].begins <= now:
+            fault = self._coming.pop(0)
             HARMS[fault.harm](fault.victim)
             self._raging.append(fault)
-            self.struck[fault.harm] += 1
-            self._write(f"{fault.harm} {fault.victim.name}", note)
-        return bool(self._raging)
+            self._write(f"{fault.harm} {fault.victim.name}")
+        return not self._coming and not self._raging
 
-    def _write(self, deed: str, note: str) -> None:
-        print(f"{datetime.now(UTC):%T.%f} {deed:24} {note}", file=self._journal, flush=True)
+    def _write(self, deed: str) -> None:
+        print(f"{datetime.now(UTC):%T.%f} {deed:24} {self._note()}", file=self._journal, flush=True)

@@ -23,10 +23,11 @@ from .system import System
 
 @dataclass(frozen=True)
 class Size:
-    """Load and faults go on until there have been both so many runs and so many faults."""
+    """Faults come in storms. After each, the load gets through its share of the runs."""
 
     runs: int
-    faults: int
+    storms: int
+    faults_a_storm: int
     seconds_between_faults: float
     hosts: int
     users: int
@@ -34,8 +35,8 @@ class Size:
 
 
 # There are 33 pairs of a harm and a victim.
-SHORT = Size(1_000, 33, seconds_between_faults=1.6, hosts=16, users=30, runs_a_second=60)
-LONG = Size(34_000, 67, seconds_between_faults=2.2, hosts=24, users=150, runs_a_second=400)
+SHORT = Size(1_000, 1, 33, seconds_between_faults=1.6, hosts=16, users=30, runs_a_second=60)
+LONG = Size(34_000, 6, 12, seconds_between_faults=0.7, hosts=16, users=80, runs_a_second=600)
 
 Totals = Counter[str]
 
@@ -67,7 +68,7 @@ def _try(world: World, size: Size, seed: int, sabotage: Sabotage | None) -> tupl
     with closing(Client(crowd, "first")) as client:
         play.move_price(client)
     crowd.begin(size.hosts, seed, play.host, most=10 * size.runs)
-    faults = _weather(world, crowd, size, seed)
+    _weather(world, crowd, size, seed)
 
     crowd.stopping.set()
     bring_up(world.servers.members + world.members)
@@ -78,7 +79,7 @@ def _try(world: World, size: Size, seed: int, sabotage: Sabotage | None) -> tupl
         world.wait_until("calm", lambda: _stays_calm(parts), patience=30 if sabotage else 180)
 
     stored = runs.read(parts["orchestrator"])
-    totals = Counter(runs=len(stored), faults=faults.total())
+    totals = Counter(runs=len(stored), faults=size.storms * size.faults_a_storm)
     totals.update(run.status for run in stored)
     totals.update(
         trades=len(play.fills),
@@ -91,20 +92,23 @@ def _try(world: World, size: Size, seed: int, sabotage: Sabotage | None) -> tupl
     return _judge(system, parts, stored, crowd, play), totals
 
 
-def _weather(world: World, crowd: Crowd, size: Size, seed: int) -> Counter[str]:
+def _weather(world: World, crowd: Crowd, size: Size, seed: int) -> None:
     deck = list(itertools.product(HARMS, world.servers.members + world.members))
     faults = plan(seed, deck, size.seconds_between_faults, long_share=0.15)
+
+    def await_runs(count: int) -> None:
+        def are_accepted() -> bool:
+            return crowd.is_done() or len(crowd.accepted) >= count
+
+        world.wait_until(f"{count} runs to be accepted", are_accepted, patience=300)
+
     with (world.folder / "faults.log").open("w") as journal:
-        storm = Storm(faults, journal)
-
-        def has_passed() -> bool:
-            crowd.is_done()
-            more = len(crowd.accepted) < size.runs or storm.struck.total() < size.faults
-            return not storm.advance(f"{len(crowd.accepted)} runs accepted", more) and not more
-
-        patience = 6 * size.faults * size.seconds_between_faults
-        world.wait_until(f"{size.runs} runs and {size.faults} faults", has_passed, patience)
-    return storm.struck
+        await_runs(size.users)
+        for number in range(1, size.storms + 1):
+            stretch = list(itertools.islice(faults, size.faults_a_storm))
+            storm = Storm(stretch, journal, lambda: f"{len(crowd.accepted)} runs accepted")
+            world.wait_until("the storm to pass", storm.has_passed, patience=300)
+            await_runs(size.runs * number // size.storms)
 
 
 def _stays_calm(parts: dict[str, Database]) -> bool:

@@ -27,7 +27,8 @@ LISTENER: dict[str, object] = {
 
 def restored_backup(world: World) -> Totals:
     """A dump from mid-run goes into a new cluster. Runs finish, and new events are not repeats."""
-    definition = saga()
+    # A run that was undone after the backup gets no answer to its action, and uses up its attempts.
+    definition = saga(attempts=3)
     definition["steps"].append(ANNOUNCE)
     ledger = Ledger(world, definition).start()
     node, name, accepted = ledger.nodes[0], ledger.database_name, ledger.crowd.accepted
@@ -67,8 +68,10 @@ def restored_backup(world: World) -> Totals:
     node.settings["SAGAMILL_DATABASE_URL"] = cluster.url(name)
     bring_up([node])
     await_heard(ledger.begin(20))
-    # No backup has the runs that were accepted after it.
+    # No backup has the runs that were accepted after it. Replies to them may be read again.
     accepted[:] = [run for run in accepted if run not in forgotten]
+    ids = "|".join(run.id for run in forgotten)
+    ledger.orchestrator.rows(f"DELETE FROM sagamill_parked WHERE headers ~ '{ids}'")
     return ledger.check()
 
 

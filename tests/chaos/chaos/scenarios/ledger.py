@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
+
+from harness.checks import Failure
 
 from .. import runs
 from ..clients import FINAL, Accepted, Client, Crowd
@@ -86,7 +88,9 @@ class Ledger:
         """Stops the load. Only runs that ask for it may be undone, and each effect is single."""
         self.crowd.stopping.set()
         self.world.wait_until("the clients' last requests", self.crowd.is_done)
-        self.world.wait_until("every run to end", lambda: runs.is_quiet(self.orchestrator))
+        # The checks say what is left.
+        with suppress(Failure):
+            self.world.wait_until("every run to end", lambda: runs.is_quiet(self.orchestrator))
         verdict, stored = Verdict(), runs.read(self.orchestrator)
         runs.check_accepted(verdict, stored, self.crowd.accepted)
         runs.check_orchestrator(verdict, self.orchestrator)
