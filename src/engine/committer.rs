@@ -88,12 +88,20 @@ impl Job {
 
 pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job>) {
     let writer = Writer::new();
+    let mut crowd = 0;
+    let (least_crowd, enough, linger) = (crate::knob("C_LEAST", 16) as usize, crate::knob("C_ENOUGH", 0) as usize, Duration::from_millis(crate::knob("C_LINGER", 2)));
     while let Some(first) = queue.recv().await {
         let (mut jobs, ride_until) = (vec![first], Instant::now() + RIDE_WAIT);
         while matches!(jobs.last(), Some(Job::Remove(..)))
             && let Ok(Some(job)) = tokio::time::timeout_at(ride_until, queue.recv()).await
         {
             jobs.push(job);
+        }
+        if crowd >= least_crowd {
+            let until = Instant::now() + linger;
+            while jobs.len() < enough && let Ok(Some(job)) = tokio::time::timeout_at(until, queue.recv()).await {
+                jobs.push(job);
+            }
         }
         // Lets the actors that are ready to run add their decisions.
         tokio::task::yield_now().await;
@@ -105,6 +113,7 @@ pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job
             bytes += job.bytes();
             jobs.push(job);
         }
+        crowd = (crowd * 3 + jobs.len()) / 4;
         commit(&engine, &writer, jobs).await;
     }
 }

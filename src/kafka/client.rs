@@ -16,6 +16,7 @@ use super::producer::Producer;
 use super::{KafkaSettings, SendError};
 use crate::backoff::Backoff;
 use crate::message::Record;
+use crate::pace::Pace;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -25,7 +26,11 @@ pub struct Kafka(Arc<Shared>);
 
 struct Shared {
     settings: KafkaSettings,
+    /// Sends each record at once.
     producer: Producer,
+    /// Gathers records for a moment, since a request costs the broker as much as dozens of records.
+    gathering_producer: Producer,
+    pace: Mutex<Pace>,
     /// Sends each record in a batch of its own.
     lone_producer: OnceCell<Producer>,
     embedded: OnceCell<bool>,
@@ -37,6 +42,8 @@ impl Kafka {
     pub fn new(settings: KafkaSettings) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Shared {
             producer: Producer::new(&settings, &[]).map_err(without_secrets)?,
+            gathering_producer: Producer::new(&settings, &[("linger.ms", &crate::knob("K_LINGER", 1).to_string())])?,
+            pace: Mutex::new(Pace::new()),
             lone_producer: OnceCell::new(),
             embedded: OnceCell::new(),
             known_topics: Mutex::default(),
@@ -51,15 +58,22 @@ impl Kafka {
     /// Queues the record at once, so records leave in the order of the calls. The future ends
     /// when the broker has it, however long that takes.
     pub fn send(&self, record: &Record) -> impl Future<Output = Result<(), SendError>> + use<> {
-        self.0.producer.send(&self.settings().topic_name(&record.topic), record)
+        self.0.gathering_producer.send(&self.settings().topic_name(&record.topic), record)
     }
 
-    /// Like [`Kafka::send`], for a record that bears the broker's own name for its topic.
-    pub fn send_reply(
-        &self,
-        record: &Record,
-    ) -> impl Future<Output = Result<(), SendError>> + use<> {
-        self.0.producer.send(&record.topic, record)
+    /// Like [`Kafka::send`], but with no delay when there is little to send. It may overtake an
+    /// earlier record, which the command inbox allows for.
+    pub(crate) fn send_command(&self, record: &Record) -> impl Future<Output = Result<(), SendError>> + use<> {
+        self.quickest().send(&self.settings().topic_name(&record.topic), record)
+    }
+
+    /// For a record that bears the broker's own name for its topic, and whose order does not matter.
+    pub fn send_reply(&self, record: &Record) -> impl Future<Output = Result<(), SendError>> + use<> {
+        self.quickest().send(&record.topic, record)
+    }
+
+    fn quickest(&self) -> &Producer {
+        if self.0.pace.lock().is_busy_after_one() { &self.0.gathering_producer } else { &self.0.producer }
     }
 
     /// The broker refuses whole batches. This tells whether it was this record's fault.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
@@ -151,8 +152,12 @@ impl Lane {
                 });
             }
         } else if !chunk.is_empty() {
+            let send = |(row, _): &(Row, Ticket)| match row.is_event {
+                true => relay.kafka.send(&row.envelope.to_record()).left_future(),
+                false => relay.kafka.send_command(&row.envelope.to_record()).right_future(),
+            };
             let sends: Vec<_> =
-                chunk.iter().map(|(row, _)| relay.kafka.send(&row.envelope.to_record())).collect();
+                chunk.iter().map(send).collect();
             relay.clone().spawn(async move {
                 let mut results = Vec::with_capacity(sends.len());
                 for send in sends {
