@@ -19,6 +19,7 @@ impl Restore {
         let ended = streams::end_all(&db).await.context("this database has no Sagamill outbox")?;
         if meta::is_orchestrators(&db).await {
             keys::end_streams(&db).await?;
+            meta::note_restore(&db).await?;
         }
         terminal::print(&format!(
             "Ended {ended} event streams. New events begin new ones, so no consumer takes them for repeats."

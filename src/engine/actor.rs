@@ -7,6 +7,7 @@ use super::Engine;
 use super::directory::Note;
 use super::errand::{Ask, Errand, Fault};
 use crate::definition::StepKind;
+use crate::inbox::gaps;
 use crate::machine::{Decision, Input, MessageId, Refusal, Run, RunId, Stage, Tick};
 use crate::message::Timestamp;
 use crate::store::waits::{self, Signal};
@@ -163,8 +164,14 @@ async fn due_inputs(engine: &Engine, live: &LiveRun) -> Result<Vec<Input>, Fault
     let (heard_until, listening_since) =
         engine.horizons.heard(waits.clone().map(|(_, wait, _)| wait.topic.as_str()));
     let gather = || async {
-        let mut inputs = Vec::new();
+        let (mut inputs, mut heard_until) = (Vec::new(), heard_until);
         for (task, wait, subject) in waits.clone() {
+            if wait.timeout.is_some() && run.next_tick().is_some_and(|tick| tick <= heard_until) {
+                for consumer in engine.horizons.readers(&wait.topic) {
+                    let held_since = gaps::oldest_passing(db, &consumer).await?;
+                    heard_until = held_since.map_or(heard_until, |since| since.min(heard_until));
+                }
+            }
             let event =
                 waits::find(db, Signal::new(&wait.event, subject), &wait.topic, run.started_at)
                     .await?;

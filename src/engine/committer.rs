@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sea_orm::DbErr;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::Engine;
@@ -32,7 +32,12 @@ pub(super) enum Started {
 pub(super) enum Job {
     /// Answered with nothing if the run had been changed by someone else.
     Change(Change, oneshot::Sender<Result<Option<Box<LiveRun>>, Fault>>),
-    Start(Box<NewRun>, oneshot::Sender<Result<Started, Fault>>),
+    /// It keeps its room while it is queued, even if its caller has gone.
+    Start(
+        Box<NewRun>,
+        oneshot::Sender<Result<Started, Fault>>,
+        #[expect(dead_code)] OwnedSemaphorePermit,
+    ),
     Remove(Vec<RowId>, oneshot::Sender<()>),
 }
 
@@ -50,8 +55,12 @@ impl Committer {
         self.submit(|answer| Job::Change(change, answer)).await.unwrap_or(Err(Fault::Stopping))
     }
 
-    pub(super) async fn start(&self, new: NewRun) -> Result<Started, Fault> {
-        self.submit(|answer| Job::Start(Box::new(new), answer))
+    pub(super) async fn start(
+        &self,
+        new: NewRun,
+        room: OwnedSemaphorePermit,
+    ) -> Result<Started, Fault> {
+        self.submit(|answer| Job::Start(Box::new(new), answer, room))
             .await
             .unwrap_or(Err(Fault::Stopping))
     }
@@ -80,7 +89,7 @@ impl Job {
         match self {
             Self::Change(change, _) => of(&change.decision),
             // Its first command probably carries its input again.
-            Self::Start(new, _) => 2 * of(&new.decision),
+            Self::Start(new, ..) => 2 * of(&new.decision),
             Self::Remove(..) => 0,
         }
     }
@@ -89,7 +98,11 @@ impl Job {
 pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job>) {
     let writer = Writer::new();
     let mut crowd = 0;
-    let (least_crowd, enough, linger) = (crate::knob("C_LEAST", 16) as usize, crate::knob("C_ENOUGH", 0) as usize, Duration::from_millis(crate::knob("C_LINGER", 2)));
+    let (least_crowd, enough, linger) = (
+        crate::knob("C_LEAST", 16) as usize,
+        crate::knob("C_ENOUGH", 0) as usize,
+        Duration::from_millis(crate::knob("C_LINGER", 2)),
+    );
     while let Some(first) = queue.recv().await {
         let (mut jobs, ride_until) = (vec![first], Instant::now() + RIDE_WAIT);
         while matches!(jobs.last(), Some(Job::Remove(..)))
@@ -99,7 +112,9 @@ pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job
         }
         if crowd >= least_crowd {
             let until = Instant::now() + linger;
-            while jobs.len() < enough && let Ok(Some(job)) = tokio::time::timeout_at(until, queue.recv()).await {
+            while jobs.len() < enough
+                && let Ok(Some(job)) = tokio::time::timeout_at(until, queue.recv()).await
+            {
                 jobs.push(job);
             }
         }
@@ -123,7 +138,7 @@ async fn commit(engine: &Engine, writer: &Writer, jobs: Vec<Job>) {
     let (mut batches, mut backoff) = (vec![jobs], Backoff::up_to(Duration::from_secs(1)));
     while let Some(mut jobs) = batches.pop() {
         // Nobody would learn of a run whose caller has given up.
-        jobs.retain(|job| !matches!(job, Job::Start(_, answer) if answer.is_closed()));
+        jobs.retain(|job| !matches!(job, Job::Start(_, answer, _) if answer.is_closed()));
         let began = Instant::now();
         match attempt(engine, writer, &jobs).await {
             Ok((written, outgoing)) => {
@@ -140,7 +155,7 @@ async fn commit(engine: &Engine, writer: &Writer, jobs: Vec<Job>) {
                 let fault = Fault::Broken(format!("the database refused it: {error}"));
                 match jobs.pop() {
                     Some(Job::Change(_, answer)) => drop(answer.send(Err(fault))),
-                    Some(Job::Start(_, answer)) => drop(answer.send(Err(fault))),
+                    Some(Job::Start(_, answer, _)) => drop(answer.send(Err(fault))),
                     Some(Job::Remove(_, answer)) => drop(answer.send(())),
                     None => {}
                 }
@@ -158,7 +173,7 @@ async fn attempt(
     for job in jobs {
         match job {
             Job::Change(change, _) => changes.push(change),
-            Job::Start(new, _) => new_runs.push(&**new),
+            Job::Start(new, ..) => new_runs.push(&**new),
             Job::Remove(ids, _) => removed.extend_from_slice(ids),
         }
     }
@@ -203,7 +218,7 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
                 }
                 let _ = answer.send(Ok(applied.then_some(live)));
             }
-            Job::Start(_, answer) => {
+            Job::Start(_, answer, _) => {
                 let _ = answer.send(Ok(
                     match accepted.next().expect("each start has its acceptance") {
                         Acceptance::Repeat(earlier) => Started::Repeat(earlier),

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use parking_lot::Mutex;
 use sea_orm::{DatabaseTransaction, DbErr};
 use tokio_util::sync::DropGuard;
 
 use super::outgoing::Outgoing;
-use super::{Engine, StartRequest, horizon};
+use super::{Engine, StartFault, StartRequest, horizon};
 use crate::inbox::{EventConsumer, EventSink};
 use crate::kafka::Subscription;
-use crate::message::{Event, Record, Timestamp};
+use crate::message::{Event, Record, Timestamp, header};
+use crate::parked::{self, Kind};
 use crate::sql;
 use crate::store::subscriptions::{self, Model as Interest};
 use crate::store::{Acceptance, Writer, Written, runs, waits};
@@ -97,6 +97,28 @@ struct Sink {
     writer: Writer,
 }
 
+impl Sink {
+    /// Parks the event for the saga that it cannot start, and leaves it to the others. The sender
+    /// of a webhook is told instead, and nothing is applied.
+    async fn refuse(
+        &self,
+        tx: &DatabaseTransaction,
+        event: &Event,
+        saga: &str,
+        fault: StartFault,
+    ) -> anyhow::Result<()> {
+        let cause = format!("{} cannot start {saga}: {fault}", event.name);
+        anyhow::ensure!(self.consumer != WEBHOOKS, cause);
+        let record = Record {
+            topic: event.topic.clone(),
+            key: event.subject.clone().into(),
+            headers: event.headers.clone().with(header::ONLY_FOR, saga),
+            value: event.data.as_str().into(),
+        };
+        Ok(parked::park(tx, &self.consumer, Kind::Event, &record, cause).await?)
+    }
+}
+
 impl EventSink for Sink {
     /// The runs that were started, and whether any was woken.
     type Applied = (Written, Outgoing, bool);
@@ -122,8 +144,10 @@ impl EventSink for Sink {
         let (mut awaited, mut new_runs, now) = (Vec::new(), Vec::new(), engine.now());
         for event in &events {
             let matching = interests.iter().filter(|interest| {
+                let only_for = event.headers.get(header::ONLY_FOR);
                 interest.event == event.name
                     && event.time.is_none_or(|time| time.0 >= interest.since)
+                    && only_for.is_none_or(|saga| interest.is_trigger && interest.saga == saga)
             });
             awaited.extend(matching.clone().any(|interest| !interest.is_trigger).then_some(event));
             for trigger in matching.filter(|interest| interest.is_trigger) {
@@ -135,12 +159,14 @@ impl EventSink for Sink {
                     token: None,
                     trace: event.trace,
                 };
-                let mut new = engine
-                    .prepare(request)
-                    .with_context(|| format!("{} cannot start {}", event.name, trigger.saga))?;
-                // No later than the events behind it in this batch, which it may wait for.
-                new.live.run.started_at = now;
-                new_runs.push(new);
+                match engine.prepare(request) {
+                    Ok(mut new) => {
+                        // No later than the events behind it in this batch, which it may wait for.
+                        new.live.run.started_at = now;
+                        new_runs.push(new);
+                    }
+                    Err(fault) => self.refuse(tx, event, &trigger.saga, fault).await?,
+                }
             }
         }
         let woke_some = waits::arrive(tx, &awaited, now).await? > 0;

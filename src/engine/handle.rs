@@ -21,6 +21,7 @@ use super::retention::{self, Retention};
 use super::timers::{self, Timers};
 use super::waiters::{self, Waiters};
 use super::{EngineSettings, courier, events, loader, replies, starting};
+use crate::backoff::Backoff;
 use crate::definition::Definition;
 use crate::kafka::Kafka;
 use crate::machine::{Input, Order, Run, RunId};
@@ -64,8 +65,10 @@ pub(crate) struct Parts {
     pub(super) relay: Relay,
     pub(super) timers: Timers,
     pub(super) waiters: Waiters,
-    pub(super) starts: Semaphore,
+    pub(super) starts: Arc<Semaphore>,
     pub(super) retention: Retention,
+    /// When the database was last restored from a backup, if ever.
+    pub(super) restored_at: Timestamp,
 }
 
 impl Deref for Engine {
@@ -120,7 +123,8 @@ impl Engine {
             ),
             timers: Timers::default(),
             waiters: Waiters::default(),
-            starts: Semaphore::new(starting::ROOM),
+            starts: Arc::new(Semaphore::new(starting::ROOM)),
+            restored_at: Timestamp(meta::fixed(&db, meta::RESTORED_AT, 0).await?),
             retention: Retention::read(&db, settings.retention).await?,
             stopped,
             db,
@@ -213,12 +217,16 @@ impl Engine {
 
     /// Ends only if the run has the input for good, or can never have it.
     pub(super) async fn tell(&self, id: RunId, input: Input) {
-        match self.ask(id, Ask::Input(input), |_| ()).await {
-            Err(Fault::Stopping) => std::future::pending().await,
-            Err(Fault::Broken(error)) => {
-                tracing::error!(run = %id, ?error, "a run cannot take an input")
+        let mut backoff = Backoff::up_to(Duration::from_secs(10));
+        // For some minutes, since during an upgrade this node may be unable to read a newer one's run.
+        for _ in 0..100 {
+            match self.ask(id, Ask::Input(input.clone()), |_| ()).await {
+                Err(Fault::Stopping) => std::future::pending().await,
+                Err(Fault::Broken(error)) => {
+                    backoff.after(&format!("give run {id} an input"), error).await
+                }
+                _ => return,
             }
-            _ => {}
         }
     }
 

@@ -45,7 +45,7 @@ impl Horizons {
         let horizons = self.0.lock();
         let of = |topic: &str| {
             let readers = horizons.values().filter(|horizon| horizon.topic == topic);
-            readers.map(|horizon| horizon.heard_until).max().unwrap_or_default()
+            readers.map(|horizon| horizon.heard_until).min().unwrap_or_default()
         };
         let reachable_since =
             horizons.get(super::replies::GROUP).and_then(|replies| replies.reachable_since);
@@ -53,6 +53,16 @@ impl Horizons {
             topics.map(of).fold(of(REPLY_TOPIC), Timestamp::min),
             reachable_since.unwrap_or(Timestamp(i64::MAX)),
         )
+    }
+
+    /// The consumers that read a topic.
+    pub(super) fn readers(&self, topic: &str) -> Vec<String> {
+        self.0
+            .lock()
+            .iter()
+            .filter(|(_, horizon)| horizon.topic == topic)
+            .map(|(group, _)| group.clone())
+            .collect()
     }
 
     pub(super) fn forget(&self, group: &str) {
@@ -97,7 +107,7 @@ async fn watch(
         engine.horizons.update(group, |horizon| {
             horizon.heard_until = heard_until.unwrap_or(horizon.heard_until);
             horizon.reachable_since.get_or_insert(asked_at);
-            horizon.lag = lag;
+            (horizon.topic, horizon.lag) = (topic.into(), lag);
         });
         backoff.reset();
         tokio::time::sleep(LOOK_EVERY).await;

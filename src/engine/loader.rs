@@ -27,10 +27,15 @@ impl Engine {
 pub(super) async fn serve(engine: Engine, mut requests: mpsc::UnboundedReceiver<Request>) {
     let mut batch = Vec::new();
     while requests.recv_many(&mut batch, BATCH).await > 0 {
+        batch.retain(|(_, answer): &Request| !answer.is_closed());
         let mut ids: Vec<RunId> = batch.iter().map(|(id, _)| *id).collect();
         ids.sort_unstable();
         ids.dedup();
-        let mut loaded = sql::insist("read runs", || read(&engine, &ids)).await;
+        let mut loaded = read(&engine, &ids).await.unwrap_or_default();
+        // One at a time after a failure, in case together they are too much.
+        for id in ids.chunks(1).filter(|_| loaded.is_empty()).collect::<Vec<_>>() {
+            loaded.extend(sql::insist("read a run", || read(&engine, id)).await);
+        }
         while let Some((id, answer)) = batch.pop() {
             let asked_again = batch.iter().any(|(other, _)| *other == id);
             let run = if asked_again { loaded.get(&id).cloned() } else { loaded.remove(&id) };

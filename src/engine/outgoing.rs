@@ -10,7 +10,7 @@ use sea_orm::{ConnectionTrait, DbErr};
 use super::Engine;
 use crate::machine::{Decision, Effect, Input, MessageId, NewCommand, NewPublish};
 use crate::message::{
-    Envelope, Headers, Json, REPLY_TOPIC, Timestamp, TraceParent, command_topic, header,
+    Envelope, Headers, Json, Phase, REPLY_TOPIC, Timestamp, TraceParent, command_topic, header,
 };
 use crate::outbox::{self, Ledger, Row, RowId, Ticket};
 use crate::store::LiveRun;
@@ -88,6 +88,14 @@ impl Engine {
             .extend(over_http.then(|| (header::TIMEOUT, command.timeout.as_millis().to_string())));
         let mut row = row(live, command.task, topic, &command.name, headers, &command.data, now);
         row.envelope.place = live.streams.as_ref().map(|streams| streams.place(command));
+        // In the lost past this run may have got further, and participants would drop its
+        // compensations as overtaken. Its actions keep their numbers, so that none runs twice.
+        if let Some(place) = &mut row.envelope.place
+            && command.at.phase == Phase::Compensation
+            && run.started_at < self.restored_at
+        {
+            place.sequence.0 += self.restored_at.0;
+        }
         (row.is_event, row.prompt_until) = (false, Some(command.prompt_until));
         let ticket = self.relay.reserve(&row);
         if ticket.is_some() {

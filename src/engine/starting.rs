@@ -68,12 +68,14 @@ impl Engine {
     pub(crate) async fn start(&self, request: StartRequest) -> Result<Box<Run>, StartFault> {
         let claim = request.token.map(|token| (request.id, token));
         let units = (request.input.as_str().len() / UNIT_BYTES + 1) as u32;
-        let room = tokio::time::timeout(WAIT_FOR_ROOM, self.starts.acquire_many(units)).await;
-        let Some(_room) = room.ok().filter(|_| !self.is_far_behind()) else {
+        let room =
+            tokio::time::timeout(WAIT_FOR_ROOM, self.starts.clone().acquire_many_owned(units))
+                .await;
+        let Some(Ok(room)) = room.ok().filter(|_| !self.is_far_behind()) else {
             return Err(StartFault::Overloaded);
         };
         match self.prepare(request) {
-            Ok(new) => match self.committer.start(new).await? {
+            Ok(new) => match self.committer.start(new, room).await? {
                 Started::New(run) => Ok(run),
                 Started::Repeat(earlier) => self.earlier_run(earlier).await,
             },

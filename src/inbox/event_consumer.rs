@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr};
+use sea_orm::{DatabaseConnection, DatabaseTransaction, DbErr};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -25,10 +25,8 @@ pub(crate) trait EventSink: Sync {
     /// What to act on once the transaction has committed.
     type Applied: Send;
 
-    /// Called first in each transaction, for a sink whose wants are in the database.
-    fn prepare(&self, _: &DatabaseTransaction) -> impl Future<Output = Result<(), DbErr>> + Send {
-        async { Ok(()) }
-    }
+    /// Called first in each transaction.
+    fn prepare(&self, tx: &DatabaseTransaction) -> impl Future<Output = Result<(), DbErr>> + Send;
 
     fn wants(&self, topic: &str, name: &str) -> bool;
 
@@ -145,15 +143,12 @@ impl<S: EventSink> EventConsumer<S> {
         Ok(())
     }
 
-    /// Tries a few times, and then parks the events that still fail. An outage parks nothing,
-    /// since parking needs the database too.
+    /// Tries a few times, and then parks the events that still fail. An outage is not a try.
     async fn see_through(&self, work: Work<'_>) {
-        let mut backoff = Backoff::up_to(Duration::from_secs(2));
-        for attempt in 1.. {
-            match self.transact(work, attempt >= ATTEMPTS).await {
-                Ok(()) => return,
-                Err(error) => backoff.after("apply an event", format!("{error:#}")).await,
-            }
+        let (mut backoff, mut attempt) = (Backoff::up_to(Duration::from_secs(2)), 1);
+        while let Err(error) = self.transact(work, attempt >= ATTEMPTS).await {
+            attempt += u32::from(!sql::is_outage(&error));
+            backoff.after("apply an event", format!("{error:#}")).await;
         }
     }
 
@@ -203,17 +198,20 @@ impl<S: EventSink> EventConsumer<S> {
         &self,
         tx: &Arc<DatabaseTransaction>,
         event: Event,
-    ) -> Result<anyhow::Result<S::Applied>, DbErr> {
-        tx.execute_unprepared("SAVEPOINT sagamill_event").await?;
+    ) -> anyhow::Result<anyhow::Result<S::Applied>> {
+        sql::command(&**tx, "SAVEPOINT sagamill_event").await?;
         let applied = async {
             let applied = self.sink.apply(tx, vec![event]).await?;
             sql::check_deferred(tx).await?;
             Ok(applied)
         };
-        let applied: anyhow::Result<S::Applied> = applied.await;
-        if applied.is_err() {
-            tx.execute_unprepared("ROLLBACK TO SAVEPOINT sagamill_event").await?;
+        match applied.await {
+            Ok(applied) => Ok(Ok(applied)),
+            Err(error) if sql::is_outage(&error) => Err(error),
+            Err(error) => {
+                sql::command(&**tx, "ROLLBACK TO SAVEPOINT sagamill_event").await?;
+                Ok(Err(error))
+            }
         }
-        Ok(applied)
     }
 }

@@ -45,6 +45,18 @@ pub(super) async fn movable(
     find(db, consumer, condition, patience_ms, 256).await
 }
 
+/// Since when an event has been held that will be applied without anybody's help.
+#[cfg(feature = "server")]
+pub(crate) async fn oldest_passing(
+    db: &impl ConnectionTrait,
+    consumer: &str,
+) -> Result<Option<Timestamp>, DbErr> {
+    Ok(find(db, consumer, "c.sequence + 1 = w.first OR c.sequence = 0", 0, 1)
+        .await?
+        .first()
+        .map(|gap| gap.since))
+}
+
 async fn find(
     db: &impl ConnectionTrait,
     consumer: &str,

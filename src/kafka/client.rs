@@ -42,7 +42,10 @@ impl Kafka {
     pub fn new(settings: KafkaSettings) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Shared {
             producer: Producer::new(&settings, &[]).map_err(without_secrets)?,
-            gathering_producer: Producer::new(&settings, &[("linger.ms", &crate::knob("K_LINGER", 1).to_string())])?,
+            gathering_producer: Producer::new(
+                &settings,
+                &[("linger.ms", &crate::knob("K_LINGER", 1).to_string())],
+            )?,
             pace: Mutex::new(Pace::new()),
             lone_producer: OnceCell::new(),
             embedded: OnceCell::new(),
@@ -63,17 +66,27 @@ impl Kafka {
 
     /// Like [`Kafka::send`], but with no delay when there is little to send. It may overtake an
     /// earlier record, which the command inbox allows for.
-    pub(crate) fn send_command(&self, record: &Record) -> impl Future<Output = Result<(), SendError>> + use<> {
+    pub(crate) fn send_command(
+        &self,
+        record: &Record,
+    ) -> impl Future<Output = Result<(), SendError>> + use<> {
         self.quickest().send(&self.settings().topic_name(&record.topic), record)
     }
 
     /// For a record that bears the broker's own name for its topic, and whose order does not matter.
-    pub fn send_reply(&self, record: &Record) -> impl Future<Output = Result<(), SendError>> + use<> {
+    pub fn send_reply(
+        &self,
+        record: &Record,
+    ) -> impl Future<Output = Result<(), SendError>> + use<> {
         self.quickest().send(&record.topic, record)
     }
 
     fn quickest(&self) -> &Producer {
-        if self.0.pace.lock().is_busy_after_one() { &self.0.gathering_producer } else { &self.0.producer }
+        if self.0.pace.lock().is_busy_after_one() {
+            &self.0.gathering_producer
+        } else {
+            &self.0.producer
+        }
     }
 
     /// The broker refuses whole batches. This tells whether it was this record's fault.

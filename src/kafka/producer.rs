@@ -46,7 +46,10 @@ impl Producer {
         extra: &[(&str, &str)],
     ) -> Result<Self, KafkaError> {
         // A message that timed out would let later ones overtake it, so none does.
-        let config = config(settings, &[&[("message.timeout.ms", "0")], extra].concat());
+        let mut config = config(settings, &[&[("message.timeout.ms", "0")], extra].concat());
+        if extra.is_empty() {
+            config.set_log_level(rdkafka::config::RDKafkaLogLevel::Warning);
+        }
         Ok(Self { current: Mutex::new(Arc::new(config.create()?)), config })
     }
 

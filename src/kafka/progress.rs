@@ -38,8 +38,7 @@ impl GroupProgress {
     pub fn new(kafka: &Kafka, group: &str, topic: &str) -> KafkaResult<Self> {
         let settings = kafka.settings();
         let group = settings.in_namespace(group);
-        let required =
-            [("group.id", group.as_str()), ("enable.auto.commit", "false"), ("log_level", "0")];
+        let required = [("group.id", group.as_str()), ("enable.auto.commit", "false")];
         let client = settings.client_config(&[], &required).create()?;
         Ok(Self(Some(Arc::new(Observer { client, topic: settings.topic_name(topic) }))))
     }

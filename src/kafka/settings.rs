@@ -1,5 +1,6 @@
 use clap::{ArgAction, Args, Command, FromArgMatches};
 use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
 
 /// How to reach Kafka, and what things are called there.
 #[derive(Clone, Args)]
@@ -76,6 +77,8 @@ impl KafkaSettings {
         ];
         let options = self.kafka_option.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let mut config = ClientConfig::new();
+        // Every client would report the same broker as being away. One producer speaks for all.
+        config.set_log_level(RDKafkaLogLevel::Critical);
         for (name, value) in common
             .into_iter()
             .chain(tuning.iter().copied())

@@ -1,7 +1,9 @@
 use uuid::Uuid;
 
 use super::envelope::SOURCE_PREFIX;
-use super::{Json, Place, Record, Timestamp, TraceParent, Unreadable, fingerprint, header};
+use super::{
+    Headers, Json, Place, Record, Timestamp, TraceParent, Unreadable, fingerprint, header,
+};
 
 /// The type of the empty event that keeps the sequence of one that the broker refused.
 pub const PLACEHOLDER_TYPE: &str = "sagamill.placeholder";
@@ -39,6 +41,8 @@ pub struct Event {
     pub time: Option<Timestamp>,
     pub trace: Option<TraceParent>,
     pub data: Json,
+    /// All its headers.
+    pub headers: Headers,
 }
 
 impl Event {
@@ -55,6 +59,7 @@ impl Event {
             time: time.map(Timestamp),
             trace: record.trace(),
             data: record.data()?,
+            headers: record.headers.clone(),
         })
     }
 }

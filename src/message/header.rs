@@ -26,6 +26,8 @@ pub const OUTCOME: &str = "ce_sagaoutcome";
 pub const SETTLED: &str = "ce_sagasettled";
 /// Milliseconds that the orchestrator waits for an answer over HTTP.
 pub const TIMEOUT: &str = "ce_sagatimeout";
+/// On a parked copy of an event, the one saga that it is still to start.
+pub const ONLY_FOR: &str = "sagamill_only_for";
 /// The record's Kafka timestamp, which a consumer adds so that it outlasts holding and parking.
 pub const BROKER_TIME: &str = "sagamill_broker_time";
 

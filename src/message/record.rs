@@ -1,6 +1,9 @@
 use super::{Headers, Json, JsonError, Sequence, TraceParent, header};
 use crate::limits;
 
+/// Leaves room for arithmetic on a sequence.
+const HIGHEST_SEQUENCE: i64 = 1_000_000_000_000_000_000;
+
 /// A message as a broker carries it, before anything is known to be well formed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Record {
@@ -51,7 +54,7 @@ impl Record {
 
     pub(super) fn sequence(&self) -> Result<Sequence, Unreadable> {
         self.parsed(header::SEQUENCE, "a whole number from 1", |value| {
-            value.parse().ok().filter(|number| (1..i64::MAX).contains(number)).map(Sequence)
+            value.parse().ok().filter(|number| (1..HIGHEST_SEQUENCE).contains(number)).map(Sequence)
         })
     }
 

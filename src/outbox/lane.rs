@@ -156,8 +156,7 @@ impl Lane {
                 true => relay.kafka.send(&row.envelope.to_record()).left_future(),
                 false => relay.kafka.send_command(&row.envelope.to_record()).right_future(),
             };
-            let sends: Vec<_> =
-                chunk.iter().map(send).collect();
+            let sends: Vec<_> = chunk.iter().map(send).collect();
             relay.clone().spawn(async move {
                 let mut results = Vec::with_capacity(sends.len());
                 for send in sends {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sea_orm::{ConnectionTrait, DatabaseConnection, DbErr};
+use sea_orm::{DatabaseConnection, DbErr};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -134,7 +134,7 @@ impl Relay {
         if sql::is_postgres(&self.db) && self.removed.load(Ordering::Relaxed) >= VACUUM_AFTER_ROWS {
             self.removed.store(0, Ordering::Relaxed);
             let vacuum = "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) sagamill_outbox";
-            if let Err(error) = self.db.execute_unprepared(vacuum).await {
+            if let Err(error) = sql::command(&self.db, vacuum).await {
                 tracing::debug!(%error, "the outbox is left to autovacuum");
             }
         }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sea_orm::{ConnectionTrait, DbErr};
+use sea_orm::DbErr;
 use tracing::Instrument;
 
 use super::answer::outcome;
@@ -63,9 +63,9 @@ pub(super) async fn answer(dispatcher: &Dispatcher, jobs: Vec<Job>) {
 async fn transact(service: &Service, jobs: &[Job]) -> Result<Vec<Verdict>, DbErr> {
     let (participant, in_company) = (&service.participant, jobs.len() > 1);
     let transaction = Arc::new(sql::begin(&service.db).await?);
-    if in_company && sql::is_postgres(&service.db) {
-        transaction.execute_unprepared(GIVE_WAY).await?;
-    }
+    let (patience, give_way) =
+        if in_company { (STALL, GIVE_WAY) } else { (participant.handler_timeout, "") };
+    sql::limit(&transaction, patience, give_way).await?;
     let mut entries = Entries::lock(&*transaction, jobs.iter().map(|job| &*job.command)).await?;
     let (mut verdicts, published, began) = (Vec::new(), Published::default(), Instant::now());
     for job in jobs {
@@ -74,7 +74,7 @@ async fn transact(service: &Service, jobs: &[Job]) -> Result<Vec<Verdict>, DbErr
             Ruling::Drop => Verdict::Answered(None),
             Ruling::Reply(outcome) => Verdict::Answered(Some(outcome)),
             Ruling::Run => {
-                transaction.execute_unprepared("SAVEPOINT sagamill_command").await?;
+                sql::command(&*transaction, "SAVEPOINT sagamill_command").await?;
                 let call =
                     Some(Call { command: command.clone(), action_reply: entry.effect.clone() });
                 let tx = Tx {
@@ -98,9 +98,7 @@ async fn transact(service: &Service, jobs: &[Job]) -> Result<Vec<Verdict>, DbErr
                         .await
                 });
                 if !matches!(outcome, Outcome::Succeeded(_)) {
-                    transaction
-                        .execute_unprepared("ROLLBACK TO SAVEPOINT sagamill_command")
-                        .await?;
+                    sql::command(&*transaction, "ROLLBACK TO SAVEPOINT sagamill_command").await?;
                 }
                 entry.record(job.delivery(false), &outcome);
                 match outcome {

@@ -1,18 +1,24 @@
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::join_all;
 
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::service::Service;
 use super::{batch, external};
+use crate::backoff::Backoff;
 use crate::inbox::Delivery;
 use crate::inbox::settled::{self, Settled};
-use crate::kafka::{Receipt, Subscription};
+use crate::kafka::{Kafka, Receipt, SendError, Subscription};
 use crate::message::{Command, Failure, Outcome, Record, command_topic};
 use crate::parked::{self, Kind};
 use crate::sql;
 
 const EXTERNAL_CALLS: usize = 64;
+const REPLY_ATTEMPTS: u32 = 10;
 
 /// A command that waits for its answer.
 pub(super) struct Job {
@@ -160,26 +166,39 @@ impl Dispatcher {
 
     /// Sends the answers, and only then lets the offsets move.
     pub(super) fn reply(&self, answered: Vec<(Job, Option<Outcome>)>) {
+        let kafka = self.service.kafka.clone();
         let send = |(job, outcome): (Job, Option<Outcome>)| {
+            let Command { name, run, .. } = &*job.command;
             if let Some(Outcome::Error(failure)) = &outcome {
-                tracing::warn!(command = ?job.command.name, run = ?job.command.run, error = ?failure.message, "a command ended in an error");
+                tracing::warn!(command = ?name, ?run, error = ?failure.message, "a command ended in an error");
             }
-            (
-                outcome.map(|outcome| self.service.kafka.send_reply(&job.command.reply(&outcome))),
-                job,
-            )
+            let reply = outcome.map(|outcome| job.command.reply(&outcome));
+            (reply.map(|reply| (kafka.send_reply(&reply), reply)), job.origin)
         };
         let sends: Vec<_> = answered.into_iter().map(send).collect();
-        self.spawn(async move {
-            for (send, job) in sends {
-                if let Some(send) = send
-                    && let Err(error) = send.await
+        let see_off = move |(send, origin): (Option<(_, Record)>, Origin)| {
+            let kafka = kafka.clone();
+            async move {
+                if let Some((first, reply)) = send
+                    && let Err::<(), SendError>(_) = first.await
                 {
-                    // The inbox has the answer, and gives it when the command is sent again.
-                    tracing::warn!(run = ?job.command.run, %error, "Kafka did not take a reply");
+                    send_again(&kafka, &reply).await;
                 }
-                job.origin.finish();
+                origin.finish();
             }
-        });
+        };
+        self.spawn(join_all(sends.into_iter().map(see_off)).map(drop));
+    }
+}
+
+/// An outage makes a send wait, not fail. So this gives up in the end: the reply's topic may be
+/// gone for good, and the inbox answers again if the command is sent again.
+async fn send_again(kafka: &Kafka, reply: &Record) {
+    let mut backoff = Backoff::up_to(Duration::from_secs(2));
+    for _ in 0..REPLY_ATTEMPTS {
+        match kafka.send_reply(reply).await {
+            Ok(()) => return,
+            Err(error) => backoff.after("send a reply", error).await,
+        }
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use sea_orm::DatabaseTransaction;
+use sea_orm::{DatabaseTransaction, DbErr};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -30,6 +30,10 @@ pub(super) async fn serve(service: &Service, stop: &CancellationToken) {
 
 impl EventSink for &Service {
     type Applied = Published;
+
+    async fn prepare(&self, tx: &DatabaseTransaction) -> Result<(), DbErr> {
+        crate::sql::limit(tx, self.participant.handler_timeout, "").await
+    }
 
     fn wants(&self, topic: &str, name: &str) -> bool {
         self.participant.events.get(topic).is_some_and(|handlers| handlers.contains_key(name))

@@ -102,7 +102,7 @@ async fn with_entry<T>(
     job: &Job,
     change: impl Fn(&mut Entry) -> T,
 ) -> Result<T, DbErr> {
-    let tx = sql::begin(&service.db).await?;
+    let tx = sql::begin_own(&service.db).await?;
     let mut entries = Entries::lock(&tx, std::iter::once(&*job.command)).await?;
     let result = change(entries.of(&job.command));
     entries.save(&tx).await?;

@@ -51,6 +51,26 @@ pub(crate) fn is_transient(error: &DbErr) -> bool {
     }
 }
 
+/// Like [`is_transient`], for an error from a handler, whose own SQL may be what is wrong.
+pub(crate) fn is_outage(error: &anyhow::Error) -> bool {
+    let own_fault = |error: &DbErr| {
+        let (DbErr::Exec(RuntimeErr::SqlxError(cause))
+        | DbErr::Query(RuntimeErr::SqlxError(cause))) = error
+        else {
+            return false;
+        };
+        // All but a lost connection, a deadlock, a lock, a lack of resources, a shutdown, and SQLITE_BUSY.
+        let is_passing = |code: &str| {
+            code == "5"
+                || ["08", "40", "53", "55P03", "57P"].iter().any(|class| code.starts_with(class))
+        };
+        cause
+            .as_database_error()
+            .is_some_and(|refusal| !refusal.code().is_some_and(|code| is_passing(&code)))
+    };
+    error.downcast_ref().is_some_and(|error| is_transient(error) && !own_fault(error))
+}
+
 /// Repeats `work` for as long as the database is away. An error is then the data's fault.
 pub(crate) async fn persist<T, F>(what: &str, mut work: impl FnMut() -> F) -> Result<T, DbErr>
 where

@@ -6,10 +6,12 @@ mod rows;
 
 pub(crate) use connect::commit;
 pub use connect::{DatabaseSettings, begin, connect, migrate};
-pub(crate) use errors::{answered, insist, persist};
+pub(crate) use errors::{answered, insist, is_outage, persist};
 pub(crate) use rows::Rows;
 #[cfg(feature = "server")]
 pub(crate) use {connect::lock_schema, errors::is_transient, rows::RowsOf};
+
+use std::time::Duration;
 
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult,
@@ -107,7 +109,7 @@ pub(crate) fn is_postgres(db: &impl ConnectionTrait) -> bool {
 pub(crate) async fn begin_own(db: &DatabaseConnection) -> Result<DatabaseTransaction, DbErr> {
     let tx = begin(db).await?;
     if is_postgres(db) {
-        answered(tx.execute_unprepared(&own_settings("SET LOCAL"))).await?;
+        command(&tx, &own_settings("SET LOCAL")).await?;
     }
     Ok(tx)
 }
@@ -128,7 +130,7 @@ pub(crate) async fn commit_shared(tx: std::sync::Arc<DatabaseTransaction>) -> Re
     let tx = std::sync::Arc::into_inner(tx).ok_or_else(kept)?;
     // After an error that a handler swallowed, COMMIT would roll back and still report success.
     if is_postgres(&tx) {
-        query("SELECT 1").run(&tx).await?;
+        command(&tx, "SELECT 1").await?;
     }
     commit(tx).await
 }
@@ -138,7 +140,29 @@ pub(crate) async fn check_deferred(tx: &DatabaseTransaction) -> Result<(), DbErr
     if is_postgres(tx) {
         let check =
             "SAVEPOINT sagamill_check; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO sagamill_check";
-        tx.execute_unprepared(check).await?;
+        command(tx, check).await?;
     }
     Ok(())
+}
+
+/// Runs statements that take no values and are not worth preparing.
+pub(crate) async fn command(db: &impl ConnectionTrait, sql: &str) -> Result<(), DbErr> {
+    answered(db.execute_unprepared(sql)).await.map(drop)
+}
+
+/// Makes the database end a handler's statement that runs for longer than `patience`, and the
+/// transaction of a process that freezes, so that their locks go.
+pub(crate) async fn limit(
+    tx: &DatabaseTransaction,
+    patience: Duration,
+    more: &str,
+) -> Result<(), DbErr> {
+    if !is_postgres(tx) {
+        return Ok(());
+    }
+    let millis = (patience.as_millis() + 4000).min(i32::MAX as u128);
+    let limits = format!(
+        "SET LOCAL statement_timeout = {millis}; SET LOCAL idle_in_transaction_session_timeout = {millis};"
+    );
+    command(tx, &(limits + more)).await
 }

@@ -37,6 +37,7 @@ pub(crate) async fn save(
 
 pub(crate) async fn read(db: &impl ConnectionTrait, version: &str) -> Result<Definition, DbErr> {
     let missing = || DbErr::RecordNotFound(format!("definition {version}"));
-    let row = Entity::find_by_id(version).one(db).await?.ok_or_else(missing)?;
+    let row =
+        crate::sql::answered(Entity::find_by_id(version).one(db)).await?.ok_or_else(missing)?;
     Definition::parse(&row.saga, &row.source).map_err(crate::sql::corrupt)
 }

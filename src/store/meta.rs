@@ -30,3 +30,16 @@ pub(crate) async fn time(db: &impl ConnectionTrait) -> Result<Timestamp, DbErr> 
 pub(crate) async fn is_orchestrators(db: &impl ConnectionTrait) -> bool {
     db.execute_unprepared("SELECT 1 FROM sagamill_runs WHERE false").await.is_ok()
 }
+
+pub(crate) const RESTORED_AT: &str = "restored_at";
+
+pub(crate) async fn note_restore(db: &impl ConnectionTrait) -> Result<(), DbErr> {
+    query(
+        "INSERT INTO sagamill_meta (name, value) VALUES ($1, CAST({now} AS text))
+         ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+    )
+    .bind(RESTORED_AT)
+    .run(db)
+    .await
+    .map(drop)
+}

@@ -10,6 +10,9 @@ use super::counts;
 use crate::definition::{Definition, StepKind};
 use crate::message::Timestamp;
 
+/// How long nodes may have different saga files.
+const ROLLOUT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
 #[derive(Debug, Clone, PartialEq, Eq, DeriveEntityModel)]
 #[sea_orm(table_name = "sagamill_subscriptions")]
 pub struct Model {
@@ -42,11 +45,11 @@ impl Model {
 }
 
 pub(crate) async fn read(db: &impl ConnectionTrait) -> Result<Vec<Model>, DbErr> {
-    Entity::find().all(db).await
+    crate::sql::answered(Entity::find().all(db)).await
 }
 
 /// Makes the table say what the definitions do. A wait stays while its saga has open runs, since
-/// those may be on an older definition.
+/// those may be on an older definition, and while it is new, since this node may have the older file.
 pub(crate) async fn reconcile(
     tx: &impl ConnectionTrait,
     definitions: &[Arc<Definition>],
@@ -54,23 +57,37 @@ pub(crate) async fn reconcile(
 ) -> Result<(), DbErr> {
     let (before, counts) = (read(tx).await?, counts::read(tx).await?);
     let mut after: Vec<Model> = Vec::new();
-    for mut wanted in definitions.iter().flat_map(|definition| wanted_by(definition, now)) {
-        if let Some(known) = before.iter().find(|known| known.is(&wanted)) {
-            (wanted.consumer, wanted.since) = (known.consumer.clone(), known.since);
-        } else if wanted.since == 0 && before.iter().any(|known| known.consumer == wanted.consumer)
-        {
-            // The topic's consumer is past the events that this trigger asks for.
-            wanted.consumer = format!("{}.{}", wanted.consumer, wanted.saga);
-        }
-        if !after.iter().any(|other| other.is(&wanted)) {
-            after.push(wanted);
+    for definition in definitions {
+        let mut trigger_consumer = None;
+        for mut wanted in wanted_by(definition, now) {
+            if let Some(known) = before.iter().find(|known| known.is(&wanted)) {
+                (wanted.consumer, wanted.since) = (known.consumer.clone(), known.since);
+            } else if wanted.since == 0
+                && before.iter().any(|known| known.consumer == wanted.consumer)
+            {
+                // The topic's consumer is past the events that this trigger asks for.
+                wanted.consumer = format!("{}.{}", wanted.consumer, wanted.saga);
+            } else if let Some((_, consumer)) =
+                trigger_consumer.clone().filter(|(topic, _)| *topic == wanted.topic)
+            {
+                // A run must hear the events after its trigger's from the same reader.
+                wanted.consumer = consumer;
+                wanted.since =
+                    after.last().map_or(wanted.since, |before| before.since.min(wanted.since));
+            }
+            if wanted.is_trigger {
+                trigger_consumer = Some((wanted.topic.clone(), wanted.consumer.clone()));
+            }
+            if !after.iter().any(|other| other.is(&wanted)) {
+                after.push(wanted);
+            }
         }
     }
     let has_open_runs =
         |name: &str| counts.iter().any(|(saga, status, _)| saga == name && !status.is_final());
     for known in before {
         if !known.is_trigger
-            && has_open_runs(&known.saga)
+            && (known.since > (now - ROLLOUT).0 || has_open_runs(&known.saga))
             && !after.iter().any(|other| other.is(&known))
         {
             after.push(known);
@@ -103,5 +120,5 @@ fn wanted_by(definition: &Definition, now: Timestamp) -> Vec<Model> {
         .trigger
         .as_ref()
         .map(|on| row(&on.topic, &on.event, true, since(on.from_earliest)));
-    waits.chain(trigger).collect()
+    trigger.into_iter().chain(waits).collect()
 }

@@ -76,8 +76,8 @@ pub(super) async fn end(tx: &impl ConnectionTrait, waits: &[Wait]) -> Result<(),
     query(sql).rows(wait_rows(waits)).run(tx).await.map(drop)
 }
 
-/// Stores the events and sets the timers of the runs that wait for them. An event with an empty
-/// topic matches a wait on any. Returns how many runs that woke.
+/// Stores the events and sets the timers of the runs that wait for them. They bear the database's own time,
+/// which no node's clock is ahead of. One with an empty topic matches a wait on any. Returns how many runs that woke.
 pub(crate) async fn arrive(
     tx: &impl ConnectionTrait,
     events: &[&Event],
@@ -87,8 +87,7 @@ pub(crate) async fn arrive(
         events.iter().map(|event| (Signal::new(&event.name, &event.subject), *event)).collect();
     lock(tx, arrivals.iter().map(|(signal, _)| *signal), true).await?;
     let signals = || Rows::of(&arrivals).uuid("signal", |(signal, _)| signal.0);
-    query("INSERT INTO sagamill_events (signal, id, topic, received_at, data) SELECT signal, id, topic, $1, data FROM {rows}")
-        .bind(now.0)
+    query("INSERT INTO sagamill_events (signal, id, topic, received_at, data) SELECT signal, id, topic, {now}, data FROM {rows}")
         .rows(signals().uuid("id", |_| Uuid::now_v7()).opt_text("topic", |(_, event)| Some(&event.topic)).text("data", |(_, event)| event.data.as_str()))
         .run(tx)
         .await?;

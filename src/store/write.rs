@@ -4,6 +4,8 @@
 //! is the only one to change on it, so its row's lock and revision order all writes to that key.
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use sea_orm::{ConnectionTrait, DbErr};
 
@@ -15,6 +17,9 @@ use super::waits::{self, Signal, Wait};
 use super::{LiveRun, Streams, runs};
 use crate::machine::{Decision, Effect, Input, RunId, Status};
 use crate::message::Timestamp;
+
+/// How long one transaction may spend on new runs' first steps.
+const SEATING: Duration = Duration::from_millis(50);
 
 /// A decision about a stored run, and the run as it is after it.
 #[derive(Debug)]
@@ -92,13 +97,14 @@ impl Writer {
         let (mut queues, mut woken) = moves.apply(tx, now).await?;
 
         let (mut accepted, mut places) = (Vec::new(), Vec::new());
+        let seating_until = Instant::now() + SEATING;
         for new in new_runs {
             accepted.push(match repeats.get(&new.live.run.id) {
                 Some(earlier) => Acceptance::Repeat(*earlier),
                 None => {
                     let (place, streams) = queues.take_place(&new.live.run.key);
                     places.push((place, new.token.map(|token| token.key)));
-                    let (live, decision) = seat(new, streams, now);
+                    let (live, decision) = seat(new, streams, now, seating_until);
                     woken.extend(
                         (live.streams.is_some() && live.run.state.status == Status::Queued)
                             .then_some(live.run.id),
@@ -165,14 +171,22 @@ async fn update_runs(tx: &impl ConnectionTrait, changes: &[&Change]) -> Result<V
     Ok(changes.iter().map(|change| written.remove(&change.live.run.id)).collect())
 }
 
-/// A run whose key is free takes its first steps in the commit that accepts it. If they would end
-/// it or begin a wait, for which the time to take locks has passed, they are left to the next.
-fn seat(new: &NewRun, streams: Option<Streams>, now: Timestamp) -> (Box<LiveRun>, Decision) {
+/// A run whose key is free takes its first steps in the commit that accepts it. They are left to
+/// its actor if they would end it or begin a wait, for which the time to take locks has passed,
+/// or if they would hold up or break the batch.
+fn seat(
+    new: &NewRun,
+    streams: Option<Streams>,
+    now: Timestamp,
+    until: Instant,
+) -> (Box<LiveRun>, Decision) {
     let mut live = Box::new(LiveRun { streams, ..new.live.clone() });
     let mut decision = new.decision.clone();
     if live.streams.is_some() {
-        let _ = live.run.decide_further(&Input::Turn, now, &mut decision);
-        if live.run.state.status.is_final()
+        let turn = AssertUnwindSafe(|| live.run.decide_further(&Input::Turn, now, &mut decision));
+        let took_turn = Instant::now() < until && catch_unwind(turn).is_ok();
+        if !took_turn
+            || live.run.state.status.is_final()
             || waits_of(live.run.id, &decision, true).next().is_some()
         {
             (live.run, live.wake_at) = (new.live.run.clone(), Some(runs::at_once(now)));

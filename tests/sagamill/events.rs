@@ -15,6 +15,7 @@ use crate::fixtures::{World, event, note, notes, service_db};
 in_both_modes!(
     triggers_start_runs_once_and_in_their_streams_order,
     a_trigger_takes_old_events_only_if_it_asks,
+    an_event_that_one_trigger_refuses_still_reaches_the_others,
     an_event_wakes_every_run_that_waits_or_will_wait,
     events_and_waits_that_race_always_meet,
     a_wait_times_out_and_a_sleep_outlasts_a_restart,
@@ -316,6 +317,26 @@ async fn a_streams_opening_gap_is_skipped_in_time(mode: Mode) {
     send(&world, [order_event(8, "OrderCancelled"), order_event(7, "OrderPlaced")]).await;
     eventually_eq("notes", vec!["placed".to_owned(), "cancelled".to_owned()], async || {
         notes(&db, "o-1").await
+    })
+    .await;
+}
+
+async fn an_event_that_one_trigger_refuses_still_reaches_the_others(mode: Mode) {
+    let (easy, picky) =
+        (triggered("easy", "OrderPlaced", ""), triggered("picky", "OrderPlaced", ""));
+    let mut world = World::new(mode, &[&easy, &picky.replace("input.id", "input.missing")]).await;
+    let highest = event("orders", "far", i64::MAX - 1, "OrderPlaced", json!({"id": "far"}));
+    send(&world, [highest, order_event(1, "OrderPlaced")]).await;
+    let parked =
+        async |world: &World| world.get("/v1/parked").await["messages"].as_array().unwrap().clone();
+    eventually_eq("parked events", 2, async || parked(&world).await.len()).await;
+    assert_eq!(started(&world).await, ["easy"]);
+
+    world.restart_with(&[&easy, &picky]).await;
+    let refused = parked(&world).await.into_iter().find(|it| it["key"] == "o-1").unwrap();
+    world.post(&format!("/v1/parked/{}/replay", refused["id"].as_str().unwrap()), json!({})).await;
+    eventually_eq("runs", ["easy", "picky"].map(String::from).to_vec(), async || {
+        started(&world).await
     })
     .await;
 }
