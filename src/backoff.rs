@@ -17,10 +17,12 @@ impl Backoff {
         self.failures = 0;
     }
 
-    /// Logs the failure, ever more rarely, and waits.
+    /// Waits, and warns ever more rarely of a failure that does not pass at once.
     pub(crate) fn after(&mut self, what: &str, error: impl Display) -> tokio::time::Sleep {
         self.failures += 1;
-        if self.failures.is_power_of_two() {
+        if self.failures < 4 {
+            tracing::debug!(%error, "could not {what}; trying again");
+        } else if self.failures.is_power_of_two() {
             tracing::warn!(%error, failures = self.failures, "could not {what}; trying again");
         }
         let pause = Duration::from_millis(10 << self.failures.min(16)).min(self.longest);

@@ -10,7 +10,7 @@ pub mod kafka;
 pub mod limits;
 pub mod message;
 pub mod outbox;
-mod pace;
+
 pub mod parked;
 pub mod participant;
 mod settings;
@@ -44,7 +44,3 @@ pub mod stand_in;
 mod store;
 #[cfg(feature = "server")]
 pub mod telemetry;
-
-pub(crate) fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

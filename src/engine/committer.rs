@@ -33,11 +33,7 @@ pub(super) enum Job {
     /// Answered with nothing if the run had been changed by someone else.
     Change(Change, oneshot::Sender<Result<Option<Box<LiveRun>>, Fault>>),
     /// It keeps its room while it is queued, even if its caller has gone.
-    Start(
-        Box<NewRun>,
-        oneshot::Sender<Result<Started, Fault>>,
-        #[expect(dead_code)] OwnedSemaphorePermit,
-    ),
+    Start(Box<NewRun>, oneshot::Sender<Result<Started, Fault>>, OwnedSemaphorePermit),
     Remove(Vec<RowId>, oneshot::Sender<()>),
 }
 
@@ -97,26 +93,12 @@ impl Job {
 
 pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job>) {
     let writer = Writer::new();
-    let mut crowd = 0;
-    let (least_crowd, enough, linger) = (
-        crate::knob("C_LEAST", 16) as usize,
-        crate::knob("C_ENOUGH", 0) as usize,
-        Duration::from_millis(crate::knob("C_LINGER", 2)),
-    );
     while let Some(first) = queue.recv().await {
         let (mut jobs, ride_until) = (vec![first], Instant::now() + RIDE_WAIT);
         while matches!(jobs.last(), Some(Job::Remove(..)))
             && let Ok(Some(job)) = tokio::time::timeout_at(ride_until, queue.recv()).await
         {
             jobs.push(job);
-        }
-        if crowd >= least_crowd {
-            let until = Instant::now() + linger;
-            while jobs.len() < enough
-                && let Ok(Some(job)) = tokio::time::timeout_at(until, queue.recv()).await
-            {
-                jobs.push(job);
-            }
         }
         // Lets the actors that are ready to run add their decisions.
         tokio::task::yield_now().await;
@@ -128,7 +110,6 @@ pub(super) async fn serve(engine: Engine, mut queue: mpsc::UnboundedReceiver<Job
             bytes += job.bytes();
             jobs.push(job);
         }
-        crowd = (crowd * 3 + jobs.len()) / 4;
         commit(&engine, &writer, jobs).await;
     }
 }
@@ -218,7 +199,8 @@ fn act(engine: &Engine, jobs: Vec<Job>, written: Written, outgoing: Outgoing) {
                 }
                 let _ = answer.send(Ok(applied.then_some(live)));
             }
-            Job::Start(_, answer, _) => {
+            Job::Start(_, answer, room) => {
+                drop(room);
                 let _ = answer.send(Ok(
                     match accepted.next().expect("each start has its acceptance") {
                         Acceptance::Repeat(earlier) => Started::Repeat(earlier),

@@ -66,6 +66,7 @@ pub(crate) struct Parts {
     pub(super) timers: Timers,
     pub(super) waiters: Waiters,
     pub(super) starts: Arc<Semaphore>,
+    pub(super) line: Semaphore,
     pub(super) retention: Retention,
     /// When the database was last restored from a backup, if ever.
     pub(super) restored_at: Timestamp,
@@ -124,6 +125,7 @@ impl Engine {
             timers: Timers::default(),
             waiters: Waiters::default(),
             starts: Arc::new(Semaphore::new(starting::ROOM)),
+            line: Semaphore::new(starting::LINE),
             restored_at: Timestamp(meta::fixed(&db, meta::RESTORED_AT, 0).await?),
             retention: Retention::read(&db, settings.retention).await?,
             stopped,

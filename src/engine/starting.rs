@@ -17,6 +17,8 @@ use crate::store::{LiveRun, NewRun};
 /// reply consumer has, so that under a flood the runs already accepted get most of each commit.
 pub(super) const ROOM: usize = 512;
 const UNIT_BYTES: usize = 16 * 1024;
+/// How many starts may be committing or waiting for room. More are refused at once.
+pub(super) const LINE: usize = 3 * ROOM;
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 /// With replies unread for this long, new runs would only slow the old ones.
 const FAR_BEHIND: Duration = Duration::from_secs(3);
@@ -66,6 +68,7 @@ impl Engine {
 
     /// Ends once the run is durable. For a repeated request, it is the run that the first made.
     pub(crate) async fn start(&self, request: StartRequest) -> Result<Box<Run>, StartFault> {
+        let _place = self.line.try_acquire().map_err(|_| StartFault::Overloaded)?;
         let claim = request.token.map(|token| (request.id, token));
         let units = (request.input.as_str().len() / UNIT_BYTES + 1) as u32;
         let room =

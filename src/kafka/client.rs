@@ -12,11 +12,11 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 
+use super::pace::Pace;
 use super::producer::Producer;
 use super::{KafkaSettings, SendError};
 use crate::backoff::Backoff;
 use crate::message::Record;
-use crate::pace::Pace;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -42,10 +42,7 @@ impl Kafka {
     pub fn new(settings: KafkaSettings) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Shared {
             producer: Producer::new(&settings, &[]).map_err(without_secrets)?,
-            gathering_producer: Producer::new(
-                &settings,
-                &[("linger.ms", &crate::knob("K_LINGER", 1).to_string())],
-            )?,
+            gathering_producer: Producer::new(&settings, &[("linger.ms", "1")])?,
             pace: Mutex::new(Pace::new()),
             lone_producer: OnceCell::new(),
             embedded: OnceCell::new(),

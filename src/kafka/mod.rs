@@ -7,6 +7,7 @@ mod client;
 #[cfg(feature = "server")]
 mod embedded;
 mod offsets;
+mod pace;
 mod producer;
 mod progress;
 mod settings;

@@ -84,7 +84,9 @@ impl Subscription {
         let mut tuning = vec![
             ("fetch.queue.backoff.ms", "10"),
             ("queued.max.messages.kbytes", "4096"),
-            ("fetch.max.bytes", "4194304"),
+            ("fetch.max.bytes", "1048576"),
+            // The limit on bytes counts only values, and a reply is nearly all headers.
+            ("queued.min.messages", "4096"),
             ("topic.metadata.refresh.interval.ms", "10000"),
         ];
         if kafka.is_embedded().await {

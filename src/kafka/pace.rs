@@ -6,19 +6,19 @@ const WINDOW: Duration = Duration::from_millis(20);
 /// More than one caller who waits for each answer can cause in a window.
 const BUSY: u32 = 40;
 
-pub(crate) struct Pace {
+pub(super) struct Pace {
     window_began: Instant,
     in_window: u32,
     in_last_window: u32,
 }
 
 impl Pace {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { window_began: Instant::now(), in_window: 0, in_last_window: 0 }
     }
 
     /// Counts one more piece of work.
-    pub(crate) fn is_busy_after_one(&mut self) -> bool {
+    pub(super) fn is_busy_after_one(&mut self) -> bool {
         let age = self.window_began.elapsed();
         if age > WINDOW {
             let in_last_window = if age < WINDOW * 3 { self.in_window } else { 0 };
