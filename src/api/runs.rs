@@ -166,8 +166,9 @@ async fn list(engine: Data<Engine>, query: Query<ListQuery>) -> Result<HttpRespo
     };
     let before = request::parameter("cursor", &query.cursor, "a page's next_cursor")?.map(RunId);
     let limit = request::page_size(&query.limit)?;
-    let mut runs = search::list(&engine.db, &filter, before, limit + 1).await?;
-    let next_cursor = request::cut_page(&mut runs, limit).map(|last| last.id.to_string());
+    let (mut runs, stopped_at) = search::list(&engine.db, &filter, before, limit + 1).await?;
+    let next_cursor = request::cut_page(&mut runs, limit).map(|last| RunId(last.id));
+    let next_cursor = next_cursor.or(stopped_at).map(|id| id.to_string());
     Ok(HttpResponse::Ok()
         .json(RunPage { runs: runs.into_iter().map(RunSummary::from).collect(), next_cursor }))
 }

@@ -33,24 +33,46 @@ pub(crate) struct Summary {
 const SELECT: &str =
     "SELECT id, saga, version, key, status, reason, started_at, ended_at FROM sagamill_runs";
 
+/// How many of one key's runs a page tests against the other filters.
+const TESTED: i64 = 10_000;
+
 /// Every filter is served from an index in id order, so a page costs the same in any database.
-/// With a key, the other filters are tested on each of that key's runs.
+/// Also gives where the search stopped, if that was before both the page and the runs ran out.
 pub(crate) async fn list(
     db: &impl ConnectionTrait,
     filter: &Filter,
     before: Option<RunId>,
     limit: u32,
+) -> Result<(Vec<Summary>, Option<RunId>), DbErr> {
+    let Some(key) = &filter.key else {
+        return Ok((on_any_key(db, filter, before, limit).await?, None));
+    };
+    let last_tested: Option<Uuid> = query(
+        "SELECT id FROM sagamill_runs WHERE key >= $1 AND (key, id) < ($1, $2)
+         ORDER BY key DESC, id DESC LIMIT 1 OFFSET $3",
+    )
+    .bind(key)
+    .bind(bound(before))
+    .bind(TESTED)
+    .first(db)
+    .await?;
+    let sql = format!(
+        "SELECT * FROM ({SELECT} WHERE key >= $1 AND (key, id) < ($1, $2)
+                        ORDER BY key DESC, id DESC LIMIT $6) AS tested
+         WHERE saga = coalesce($4, saga) AND status = coalesce($5, status)
+         ORDER BY key DESC, id DESC LIMIT $3"
+    );
+    let page = query(&sql).bind(key).bind(bound(before)).bind(i64::from(limit));
+    let page = page.bind(filter.saga.clone()).bind(filter.status.map(|status| status.to_string()));
+    Ok((page.bind(TESTED + 1).models(db).await?, last_tested.map(RunId)))
+}
+
+async fn on_any_key(
+    db: &impl ConnectionTrait,
+    filter: &Filter,
+    before: Option<RunId>,
+    limit: u32,
 ) -> Result<Vec<Summary>, DbErr> {
-    if let Some(key) = &filter.key {
-        let sql = format!(
-            "{SELECT} WHERE key >= $1 AND (key, id) < ($1, $2)
-             AND saga = coalesce($4, saga) AND status = coalesce($5, status)
-             ORDER BY key DESC, id DESC LIMIT $3"
-        );
-        let page = query(&sql).bind(key).bind(bound(before)).bind(i64::from(limit));
-        let status = filter.status.map(|status| status.to_string());
-        return page.bind(filter.saga.clone()).bind(status).models(db).await;
-    }
     if filter.saga.is_none() && filter.status.is_none() {
         let sql = format!("{SELECT} WHERE id < $1 ORDER BY id DESC LIMIT $2");
         return query(&sql).bind(bound(before)).bind(i64::from(limit)).models(db).await;

@@ -23,7 +23,7 @@ NAMES = {
     "short": "chaos and the quick scenarios, in a debug build.",
     "long": "long-chaos, sabotage and every scenario, in a release build.",
     "chaos": "Every process is killed, paused and cut off once, under load. Seed 1.",
-    "long-chaos": "At least 34,000 runs and 72 faults for each seed. Seeds 1, 2 and 3.",
+    "long-chaos": "At least 34,000 runs and 68 faults for each seed. Seeds 1, 2 and 3.",
     "sabotage": "chaos with each --break in turn. Passes if the checks notice.",
 } | {name: str(scenario.__doc__) for name, scenario in SCENARIOS.items()}
 FORMS = {"short": ["chaos", *map(name_of, QUICK)], "long": ["long-chaos", "sabotage", *SCENARIOS]}

@@ -36,7 +36,7 @@ class Size:
 
 # There are 33 pairs of a harm and a victim.
 SHORT = Size(1_000, 1, 33, seconds_between_faults=1.6, hosts=16, users=30, runs_a_second=60)
-LONG = Size(34_000, 6, 12, seconds_between_faults=0.7, hosts=16, users=80, runs_a_second=600)
+LONG = Size(34_000, 2, 34, seconds_between_faults=0.7, hosts=40, users=80, runs_a_second=900)
 
 Totals = Counter[str]
 
