@@ -185,6 +185,8 @@ async fn a_handler_logs_in_its_runs_span_and_passes_the_trace_on() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let logs =
         tracing_subscriber::fmt().with_ansi(false).with_writer(Arc::new(log.reopen().unwrap()));
+    // While there is only one subscriber, tracing lets any thread without it turn a span off for all.
+    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     // The participant runs on this test's one thread.
     let _logging = tracing::subscriber::set_default(logs.finish());
     let world = World::new(Mode::Embedded, &[SHIPPING]).await;
