@@ -2,11 +2,13 @@ use std::ffi::CStr;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::Context;
+use rdkafka::bindings;
 use rdkafka::producer::{BaseProducer, Producer};
-use rdkafka::{ClientConfig, bindings};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
+
+use super::settings::blank_config;
 
 /// librdkafka's in-memory broker, on a port of our choosing. It forgets everything when dropped.
 pub struct EmbeddedBroker {
@@ -24,7 +26,7 @@ impl EmbeddedBroker {
             .with_context(|| format!("the embedded broker cannot listen on port {port}"))?;
         let address = listener.local_addr()?;
         let owner: BaseProducer =
-            ClientConfig::new().set("test.mock.num.brokers", "1").set("log_level", "3").create()?;
+            blank_config().set("test.mock.num.brokers", "1").set("log_level", "3").create()?;
         // SAFETY: a client made with `test.mock.num.brokers` has a cluster for as long as it lives,
         // and the cluster copies the host name. rdkafka does not wrap these calls.
         let inner = unsafe {

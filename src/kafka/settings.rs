@@ -76,7 +76,7 @@ impl KafkaSettings {
             ("enable.metrics.push", "false"),
         ];
         let options = self.kafka_option.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let mut config = ClientConfig::new();
+        let mut config = blank_config();
         // Every client would report the same broker as being away. One producer speaks for all.
         config.set_log_level(RDKafkaLogLevel::Critical);
         for (name, value) in common
@@ -89,4 +89,11 @@ impl KafkaSettings {
         }
         config
     }
+}
+
+/// Every client starts from this. Left to librdkafka, OpenSSL would free itself at exit, under
+/// threads that are still closing their clients.
+pub(super) fn blank_config() -> ClientConfig {
+    openssl_sys::init();
+    ClientConfig::new()
 }

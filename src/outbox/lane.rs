@@ -15,9 +15,9 @@ use crate::backoff::Backoff;
 use crate::kafka::SendError;
 
 /// What one topic may have on its way, in units of [`UNIT_BYTES`].
-const WINDOW: u32 = 4096;
-const UNIT_BYTES: usize = 2048;
-pub(super) const PAGE_ROWS: usize = 2000;
+const WINDOW: u32 = 8192;
+const UNIT_BYTES: usize = 1024;
+pub(super) const PAGE_ROWS: usize = 4000;
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
 
 /// The rows of one topic that are on their way. A topic that is slow or gone fills only its own.

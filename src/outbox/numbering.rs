@@ -14,7 +14,12 @@ pub(super) async fn load(
     ids: &[i64],
 ) -> Result<Vec<Row>, DbErr> {
     let tx = sql::begin_own(db).await?;
-    let mut rows = table::lock(&tx, topic, ids).await?;
+    if sql::is_postgres(db) {
+        // One relay numbers a topic at a time. Locking each row would cost a write apiece.
+        let lock = "SELECT pg_advisory_xact_lock(hashtext('sagamill_numbering'), hashtext($1))";
+        query(lock).bind(topic).run(&tx).await?;
+    }
+    let mut rows = table::read(&tx, topic, ids).await?;
     let mut fresh: Vec<&mut Row> =
         rows.iter_mut().filter(|row| row.envelope.place.is_none() && row.flaw.is_none()).collect();
     let mut last = reserve(&tx, topic, &fresh).await?;

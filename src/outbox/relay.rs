@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sea_orm::{DatabaseConnection, DbErr};
@@ -116,13 +116,13 @@ impl Relay {
                 (0..shard_count)
                     .for_each(|shard| self.spawn(transactional::serve(self.clone(), shard)));
             }
-            let mut owned = self.owned.subscribe();
+            let (mut owned, mut next_vacuum) = (self.owned.subscribe(), Instant::now());
             loop {
                 let shards = owned.borrow_and_update().0;
                 if shards != Shards::NONE {
                     let topics = sql::persist("read the outbox", || table::topics(&self.db)).await;
                     topics.iter().flatten().for_each(|topic| self.poke(topic));
-                    self.vacuum().await;
+                    self.vacuum(&mut next_vacuum).await;
                 }
                 let _ = tokio::time::timeout(pause(shards), owned.changed()).await;
             }
@@ -130,13 +130,18 @@ impl Relay {
         self.stop.run_until_cancelled(poll).await;
     }
 
-    async fn vacuum(&self) {
-        if sql::is_postgres(&self.db) && self.removed.load(Ordering::Relaxed) >= VACUUM_AFTER_ROWS {
+    async fn vacuum(&self, not_before: &mut Instant) {
+        let is_due = self.removed.load(Ordering::Relaxed) >= VACUUM_AFTER_ROWS
+            && Instant::now() >= *not_before;
+        if is_due && sql::is_postgres(&self.db) {
+            let began = Instant::now();
             self.removed.store(0, Ordering::Relaxed);
             let vacuum = "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) sagamill_outbox";
             if let Err(error) = sql::command(&self.db, vacuum).await {
                 tracing::debug!(%error, "the outbox is left to autovacuum");
             }
+            // A vacuum reads the whole index, so behind a deep backlog it must come less often.
+            *not_before = Instant::now() + began.elapsed() * 20;
         }
     }
 

@@ -173,8 +173,8 @@ struct Stored {
     shard: i64,
 }
 
-/// Locks and reads those of the rows that still exist, in order.
-pub(super) async fn lock(
+/// Reads those of the rows that still exist, in order.
+pub(super) async fn read(
     tx: &impl ConnectionTrait,
     topic: &str,
     ids: &[i64],
@@ -183,7 +183,7 @@ pub(super) async fn lock(
         "SELECT o.id, key, type AS name, data, subject, headers, message_id, created_at, source,
                 sequence, is_event, run, shard
          FROM {rows} JOIN sagamill_outbox AS o ON o.topic = $1 AND o.id = r.id
-         ORDER BY n {for_update}",
+         ORDER BY n",
     )
     .bind(topic)
     .rows(Rows::of(ids).int("id", |id| *id))

@@ -60,7 +60,7 @@ async fn hold(
             serde_json::from_slice(&receipt).context("the last receipt")?;
         let sent: HashMap<i64, String> = rows.iter().cloned().collect();
         let ids: Vec<i64> = rows.iter().map(|(id, _)| *id).collect();
-        let mut left = table::lock(&relay.db, &topic, &ids).await?;
+        let mut left = table::read(&relay.db, &topic, &ids).await?;
         left.retain(|row| sent[&row.id] == row.envelope.id);
         relay.retire(&topic.into(), &left).await;
     }
