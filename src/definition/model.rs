@@ -29,6 +29,25 @@ pub struct Definition {
     pub trigger: Option<Trigger>,
 }
 
+impl Definition {
+    /// The most commands that a run issues as it begins.
+    pub fn opening_width(&self) -> usize {
+        self.body.first().map_or(0, |&step| self.width(step))
+    }
+
+    fn width(&self, step: StepIndex) -> usize {
+        match &self.steps[step].kind {
+            StepKind::Command(command) => command
+                .for_each
+                .as_ref()
+                .map_or(1, |each| each.concurrency.min(crate::limits::LOOP_ITEMS)),
+            StepKind::Parallel(branches) => branches.iter().map(|&branch| self.width(branch)).sum(),
+            StepKind::Sequence(steps) => steps.first().map_or(0, |&step| self.width(step)),
+            StepKind::Publish(_) | StepKind::Wait(_) | StepKind::Sleep(_) => 1,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Step {
     pub name: String,

@@ -117,7 +117,7 @@ async fn transition(
         let (decision, verdicts) =
             catch_unwind(AssertUnwindSafe(|| decide(&mut live, &due, asks, now)))
                 .map_err(|_| Fault::Broken("the run's state does not fit its definition".into()))?;
-        engine.note_growth(live.run.weight() - weight);
+        engine.note_growth(live.run.weight().saturating_sub(weight));
         let wake_at = next_wake(&live, woken, now);
         if !decision.changed && wake_at == live.wake_at {
             // A commit would vouch for the cache. Without one, only a fresh read can.

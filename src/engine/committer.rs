@@ -21,6 +21,8 @@ use crate::store::{Acceptance, Change, LiveRun, NewRun, Writer, Written};
 
 const MOST_JOBS: usize = 1024;
 const MOST_BYTES: usize = 4 * 1024 * 1024;
+/// What a row takes besides its data.
+const ROW_BYTES: usize = 1024;
 /// How long deletes from the outbox wait for a commit to ride along with.
 const RIDE_WAIT: Duration = Duration::from_millis(20);
 
@@ -80,12 +82,14 @@ impl Job {
                 Effect::Publish(event) => Some(&event.data),
                 _ => None,
             });
-            kept.chain(sent).map(|data| data.as_str().len()).sum()
+            kept.chain(sent).map(|data| ROW_BYTES + data.as_str().len()).sum()
         };
         match self {
             Self::Change(change, _) => of(&change.decision),
-            // Its first command probably carries its input again.
-            Self::Start(new, ..) => 2 * of(&new.decision),
+            // Its first commands probably carry its input again.
+            Self::Start(new, ..) => {
+                (1 + new.live.run.definition.opening_width()) * of(&new.decision)
+            }
             Self::Remove(..) => 0,
         }
     }

@@ -14,7 +14,7 @@ const GENERATION: Duration = Duration::from_secs(5);
 /// A generation also ends when its runs hold this much.
 const GENERATION_BYTES: usize = 12 * 1024 * 1024;
 /// What a run costs before its data.
-const RUN_BYTES: usize = 4 * 1024;
+const RUN_BYTES: usize = 3 * 1024;
 
 /// Finds each run's actor, and starts one if there is none. An actor that is dropped from here
 /// finishes its mailbox and stops.

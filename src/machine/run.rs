@@ -7,7 +7,10 @@ use uuid::Uuid;
 
 use super::data::Data;
 use super::decider::Decider;
-use super::{Decision, Entry, EntryKind, Input, Place, Refusal, Slot, Stage, State, TaskNumber};
+use super::state::StepState;
+use super::{
+    Decision, Entry, EntryKind, Input, Place, Refusal, Slot, Stage, State, Task, TaskNumber,
+};
 use crate::definition::{Definition, Document, StepIndex};
 use crate::message::{Json, Timestamp};
 
@@ -166,8 +169,10 @@ impl Run {
         at.item.map_or_else(|| name.clone(), |item| format!("{name}[{item}]"))
     }
 
-    /// Roughly the bytes that its data takes.
-    pub(crate) fn weight(&self) -> usize {
-        self.data.reply_bytes + self.input().map_or(0, |input| input.as_str().len())
+    /// Roughly the bytes that it holds. Data counts thrice, since it is kept parsed as well.
+    pub fn weight(&self) -> usize {
+        let data = self.data.reply_bytes + self.input().map_or(0, |input| input.as_str().len());
+        let State { tasks, steps, .. } = &self.state;
+        3 * data + tasks.capacity() * size_of::<Task>() + steps.capacity() * size_of::<StepState>()
     }
 }

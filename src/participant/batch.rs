@@ -23,7 +23,7 @@ const BUDGET: Duration = Duration::from_millis(50);
 /// How long one handler may keep its company waiting.
 const STALL: Duration = Duration::from_secs(1);
 /// Below PostgreSQL's deadlock timeout, so that the batch gives way and not the service's own work.
-const GIVE_WAY: &str = "SET LOCAL lock_timeout = '500ms'";
+const GIVE_WAY: &str = "SET LOCAL lock_timeout = '200ms'";
 
 enum Verdict {
     /// With no outcome if the command is dropped.

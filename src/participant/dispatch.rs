@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::join_all;
@@ -19,6 +19,7 @@ use crate::sql;
 
 const EXTERNAL_CALLS: usize = 64;
 const REPLY_ATTEMPTS: u32 = 10;
+const WARY: Duration = Duration::from_secs(30);
 
 /// A command that waits for its answer.
 pub(super) struct Job {
@@ -151,15 +152,31 @@ impl Dispatcher {
         let participant = &self.service.participant;
         let (workers, mut jobs) =
             (Arc::new(Semaphore::new(participant.workers)), Vec::<Job>::new());
+        let (one_batch, mut wary_until) = (Arc::new(Semaphore::new(1)), Instant::now());
         while let Ok(worker) = workers.clone().acquire_owned().await {
             if jobs.is_empty() {
                 waiting.recv_many(&mut jobs, participant.batch).await;
             }
-            let company = jobs.iter().take_while(|job| !job.alone).count();
+            while jobs.len() < participant.batch
+                && let Ok(job) = waiting.try_recv()
+            {
+                jobs.push(job);
+            }
+            let mut company = jobs.iter().take_while(|job| !job.alone).count();
+            // Two batches that lock the same rows in different orders stall each other. So for a
+            // while after a batch had trouble there is one at a time, and other workers go singly.
+            if jobs[0].alone {
+                wary_until = Instant::now() + WARY;
+            }
+            let only_batch =
+                (company > 1).then(|| one_batch.clone().try_acquire_owned().ok()).flatten();
+            if only_batch.is_none() && Instant::now() < wary_until {
+                company = 1;
+            }
             let (this, batch) = (self.clone(), jobs.drain(..company.max(1)).collect());
             self.spawn(async move {
                 batch::answer(&this, batch).await;
-                drop(worker);
+                drop((worker, only_batch));
             });
         }
     }
