@@ -8,10 +8,11 @@ from ..result import Result
 from ..row import Row
 from ..stage import Stage
 from ..systems.dbos import Dbos
+from ..systems.dtm import Dtm
 from ..systems.restate import Restate
 from .standard import CONNECTIONS
 
-Peer = Callable[[Stage], Restate | Dbos]
+Peer = Callable[[Stage], Restate | Dbos | Dtm]
 
 
 def row(
@@ -44,6 +45,10 @@ DBOS = (
     "DBOS in Node. A step is a function in the workflow's own process, whose result is committed"
     " to PostgreSQL. No other service is called."
 )
+DTM = (
+    "DTM on PostgreSQL. A step is an HTTP call to nginx. A saga's start and end are committed, and"
+    " its steps' results are written later, in batches."
+)
 ROWS = [
     *restate(
         "restate",
@@ -60,4 +65,6 @@ ROWS = [
     # Node compiles while it runs, so it warms up for longer.
     row("dbos", DBOS, Dbos, ("node",), warm_up=0.6),
     row("dbos-1", "The same at one connection.", Dbos, ("node",), connections=1, warm_up=0.6),
+    row("dtm", DTM, Dtm, ("dtm", "nginx")),
+    row("dtm-1", "The same at one connection.", Dtm, ("dtm", "nginx"), connections=1),
 ]
