@@ -32,6 +32,11 @@ pub enum Exceeded {
     Replies,
 }
 
+/// Whether the text can be a key, a subject or an id, any of which may end up in an index.
+pub(crate) fn is_name(text: &str) -> bool {
+    (1..=KEY_BYTES).contains(&text.len()) && !text.contains('\0')
+}
+
 /// Makes foreign text fit to store: short, and without the NUL that PostgreSQL refuses.
 pub(crate) fn shorten(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(ERROR_BYTES)];

@@ -49,6 +49,17 @@ impl StoredRecord {
     }
 }
 
+/// Like [`park`], however long that takes.
+pub(crate) async fn insist_on_parking(
+    db: &impl ConnectionTrait,
+    consumer: &str,
+    kind: Kind,
+    record: &Record,
+    error: &str,
+) {
+    sql::insist("park a message", || park(db, consumer, kind, record, error)).await;
+}
+
 /// Parking the same record again only refreshes its error.
 pub(crate) async fn park(
     db: &impl ConnectionTrait,

@@ -22,13 +22,15 @@ const RUNS: Script = Script::new("m0006_sagamill_runs")
     .both(include_str!("../sql/runs.sql"))
     .postgres(include_str!("../sql/runs.postgres.sql"));
 const AUDIT: Script = Script::new("m0007_sagamill_audit").both(include_str!("../sql/audit.sql"));
+const RUN_PAGES: Script =
+    Script::new("m0008_sagamill_run_pages").postgres(include_str!("../sql/run_pages.postgres.sql"));
 
 /// The orchestrator's database.
 pub struct OrchestratorMigrator;
 
 impl MigratorTrait for OrchestratorMigrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        [OUTBOX, RELAY, EVENT_INBOX, RUNS, AUDIT].map(Script::boxed).into()
+        [OUTBOX, RELAY, EVENT_INBOX, RUNS, AUDIT, RUN_PAGES].map(Script::boxed).into()
     }
 
     fn migration_table_name() -> DynIden {

@@ -96,7 +96,7 @@ struct AuditEntry {
 async fn list(engine: Data<Engine>, query: Query<PageQuery>) -> Result<HttpResponse, Problem> {
     let before = request::parameter("cursor", &query.cursor, "a page's next_cursor")?;
     let limit = request::page_size(&query.limit)?;
-    let mut rows = audit::list(&engine.db, before, limit + 1).await?;
+    let mut rows = request::timely(audit::list(&engine.db, before, limit + 1)).await?;
     let next_cursor = request::cut_page(&mut rows, limit).map(|last| last.id.to_string());
     let entry = |row: Model| AuditEntry {
         at: Timestamp(row.at).to_string(),

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use sea_orm::DbErr;
 
 use super::{Problem, Role, Route, request};
-use crate::engine::Engine;
+use crate::engine::{Engine, StartFault};
 use crate::message::{Event, Identity, Json, Record, Unreadable, header, http};
 
 pub(super) fn routes() -> Vec<Route> {
@@ -21,7 +21,8 @@ pub(super) fn routes() -> Vec<Route> {
         .header("ce-subject", "In binary mode, what a wait matches.")
         .optional_body::<Json>()
         .also_takes::<StructuredEvent>("application/cloudevents+json")
-        .empty(202, "The event is durable.")]
+        .empty(202, "The event is durable.")
+        .fails(429, "More is arriving than can be stored.")]
 }
 
 struct StructuredEvent;
@@ -68,7 +69,10 @@ async fn deliver(
     let delivered = async {
         engine.deliver_event(record).await.map_err(|error| match error.downcast::<DbErr>() {
             Ok(database) => Problem::from(database),
-            Err(refusal) => Problem::unprocessable(format!("{refusal:#}")),
+            Err(error) => match error.downcast::<StartFault>() {
+                Ok(overloaded) => Problem::from(overloaded),
+                Err(refusal) => Problem::unprocessable(format!("{refusal:#}")),
+            },
         })
     };
     request::timely(delivered).await.map(|()| HttpResponse::Accepted().finish())

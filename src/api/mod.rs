@@ -1,5 +1,5 @@
 //! The HTTP API. It turns requests into calls on the engine and reads of the store, and decides
-//! nothing about runs. Its types are the wire's, apart from the machine's.
+//! nothing about runs. Some of the machine's types go on the wire as they are.
 //!
 //! Each file lists its [`Route`]s, and a route states its handler, its role and its OpenAPI.
 

@@ -108,6 +108,7 @@ impl From<StartFault> for Problem {
             StartFault::OtherBody => Self::unprocessable(fault).at("Idempotency-Key"),
             StartFault::Overloaded => Self::new(StatusCode::TOO_MANY_REQUESTS, fault),
             StartFault::Engine(fault) => fault.into(),
+            StartFault::Database(error) => error.into(),
         }
     }
 }

@@ -173,9 +173,7 @@ impl Route {
     }
 }
 
-pub(super) fn mount(app: &mut ServiceConfig, mut routes: Vec<Route>, access: &AccessSettings) {
-    // The first match wins, so `/runs/stuck` must come before `/runs/{id}`.
-    routes.sort_by_key(|route| route.path.matches('{').count());
+pub(super) fn mount(app: &mut ServiceConfig, routes: Vec<Route>, access: &AccessSettings) {
     let mut paths = IndexMap::<String, Vec<Route>>::new();
     routes.into_iter().for_each(|route| paths.entry(route.path.clone()).or_default().push(route));
     for (path, routes) in paths {

@@ -93,9 +93,8 @@ impl<'a> Channel<'a> {
 
 impl<'a> RunView<'a> {
     pub(super) fn new(engine: &Engine, run: &'a Run) -> Self {
-        let is_group =
-            |step: &Step| matches!(step.kind, StepKind::Parallel(_) | StepKind::Sequence(_));
-        let steps = run.definition.steps.iter().enumerate().filter(|(_, step)| !is_group(step));
+        let steps =
+            run.definition.steps.iter().enumerate().filter(|(_, step)| step.members().is_empty());
         let step_view = |(index, step): (usize, &'a Step)| {
             let state = run.state.step(index);
             let (status, attempts, error) = (state.status, state.attempts, state.error.as_ref());

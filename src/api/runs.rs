@@ -1,4 +1,4 @@
-//! Starting, reading and repairing runs.
+//! Starting and reading runs.
 
 use actix_web::http::{StatusCode, header::LOCATION};
 use actix_web::web::{Data, Path, Payload, Query};
@@ -50,8 +50,6 @@ async fn start(
     request: HttpRequest,
     payload: Payload,
 ) -> Result<HttpResponse, Problem> {
-    let unknown = || Problem::not_found(format!("there is no saga {:?}", saga.as_str()));
-    let definition = engine.catalog.current(&saga).ok_or_else(unknown)?;
     let body = request::body(payload).await?;
     let token = match request.headers().get("idempotency-key").map(|key| key.as_bytes()) {
         Some([]) => {
@@ -61,9 +59,18 @@ async fn start(
     };
     let trace = request::header(&request, header::TRACE_PARENT).and_then(TraceParent::parse);
     let (id, wait) = (engine.new_id(), request::preferred_wait(&request));
-    let start = StartRequest { id, definition, input: Json::parse_or_empty(&body)?, token, trace };
     let ending = wait.map(|_| engine.ending(id));
-    let mut run = request::timely(engine.start(start)).await?;
+    let mut run = match engine.catalog.current(&saga) {
+        Some(definition) => {
+            let input = Json::parse_or_empty(&body)?;
+            request::timely(engine.start(StartRequest { id, definition, input, token, trace }))
+                .await?
+        }
+        None => {
+            let unknown = || Problem::not_found(format!("there is no saga {:?}", saga.as_str()));
+            request::timely(engine.started_by(token)).await?.ok_or_else(unknown)?
+        }
+    };
     if let Some((wait, ending)) = wait.zip(ending)
         && !run.state.status.is_final()
     {
@@ -131,7 +138,7 @@ struct RunPage {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct RunSummary {
+struct RunSummary {
     id: RunId,
     saga: String,
     version: String,

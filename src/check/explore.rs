@@ -113,7 +113,7 @@ impl Explorer<'_> {
 
     fn play_through(&mut self, trial: &mut Trial, input: Document) -> Vec<Fork> {
         let scope = Scope { input: Some(&input), ..Scope::default() };
-        let key = self.definition.key.as_ref().map(|key| key.render_text(&scope));
+        let key = self.definition.key.as_ref().map(|key| key.render_key(&scope));
         if let (Some(Err(error)), []) = (&key, &trial.edits[..]) {
             self.judge.key_failure(error);
         }

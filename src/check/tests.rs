@@ -225,3 +225,12 @@ fn thirty_steps_with_branches_and_conditions_take_few_runs() {
     let runs = assert_only_notes(&saga, &[]).runs;
     assert!((90..600).contains(&runs), "{runs}");
 }
+
+#[test]
+fn an_example_whose_key_the_server_would_refuse() {
+    let faults = report(&saga("key: ${input.id}\nexample: {id: ''}", &[("a", "")])).faults;
+    assert!(
+        matches!(&faults[..], [only] if only.to_string().contains("neither be empty")),
+        "{faults:#?}"
+    );
+}

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
-use clap::{Arg, Command};
+use clap::{Arg, ArgAction, Command};
 use toml::{Table, Value};
 
 pub(super) const VARIABLE: &str = "SAGAMILL_CONFIG";
@@ -49,10 +49,15 @@ pub(super) fn settings(command: &Command) -> Vec<&Arg> {
     own.chain(command.get_subcommands().flat_map(settings)).collect()
 }
 
-fn with_default(command: Command, variable: &str, values: &[String]) -> Command {
-    let set = |arg: Arg| match has_variable(&arg, variable) {
-        true => arg.required(false).default_values(values).hide_default_value(true),
-        false => arg,
+pub(super) fn with_default(command: Command, variable: &str, values: &[String]) -> Command {
+    let set = |arg: Arg| {
+        if !has_variable(&arg, variable) {
+            return arg;
+        }
+        // A flag that is given once would keep only the first of a list.
+        let repeats = matches!(arg.get_action(), ArgAction::Append);
+        let values = if repeats { values.to_vec() } else { vec![values.join(",")] };
+        arg.required(false).default_values(values).hide_default_value(true)
     };
     command.mut_args(set).mut_subcommands(|below| with_default(below, variable, values))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 
 use super::reload::Reloader;
+use super::terminal::shell_word;
 use crate::definition::Definition;
 use crate::kafka::{EmbeddedBroker, Kafka, KafkaSettings};
 use crate::outbox::Delivery;
@@ -98,14 +99,5 @@ fn greet(address: SocketAddr, broker: SocketAddr, sagas: &[Arc<Definition>], sta
         let server = if is_usual { String::new() } else { format!(" --server http://{address}") };
         println!("\nStart a run from another terminal:\n");
         println!("  sagamill start {}{input} --wait{server}\n", shell_word(&saga.name));
-    }
-}
-
-/// The text as one word of a command that the user may paste.
-pub(super) fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

@@ -31,7 +31,7 @@ impl Init {
         }
         let enter = match self.directory.to_string_lossy() {
             here if here == "." => String::new(),
-            folder => format!("  cd {}\n", super::dev::shell_word(&folder)),
+            folder => format!("  cd {}\n", super::terminal::shell_word(&folder)),
         };
         println!("\nNext, run the orchestrator, with stand-ins for the services:\n");
         println!("{enter}  sagamill dev --stand-in all\n");

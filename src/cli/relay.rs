@@ -1,10 +1,9 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
-use sea_orm::ConnectionTrait;
 
 use crate::kafka::{Kafka, KafkaSettings};
-use crate::outbox::{Delivery, ServiceRelay};
+use crate::outbox::{self, Delivery, ServiceRelay};
 use crate::participant::{self, DatabaseSettings, stop_on_signal};
 
 #[derive(clap::Args)]
@@ -33,7 +32,7 @@ impl Relay {
             !is_orchestrators,
             "this is the orchestrator's database: give the relay a service's"
         );
-        db.execute_unprepared("SELECT 1 FROM sagamill_outbox, sagamill_streams WHERE false")
+        outbox::require_tables(&db)
             .await
             .context("the database has no outbox: add Sagamill's tables with your migrations, or pass --migrate")?;
         let stop = stop_on_signal();

@@ -46,7 +46,9 @@ impl Reloader {
 
     /// Never ends.
     pub(super) async fn watch(mut self, server: &Server) {
-        self.last_good.iter().for_each(|(file, saga)| warn_of_faults(file, saga));
+        for (file, saga) in &self.last_good {
+            warn_of_faults(file, saga).await;
+        }
         let mut seen = self.stamps.clone();
         loop {
             tokio::time::sleep(POLL).await;
@@ -86,7 +88,7 @@ impl Reloader {
         for (file, saga) in &good {
             if self.last_good.values().all(|old| old.version != saga.version) {
                 println!("Loaded {} from {}.", saga.name, file.display());
-                warn_of_faults(file, saga);
+                warn_of_faults(file, saga).await;
             }
         }
         for old in
@@ -99,8 +101,11 @@ impl Reloader {
     }
 }
 
-fn warn_of_faults(file: &Path, saga: &Arc<Definition>) {
-    for fault in check(&file.display().to_string(), saga).faults {
+/// On a thread of its own, since this one also carries the broker's traffic.
+async fn warn_of_faults(file: &Path, saga: &Arc<Definition>) {
+    let (file, saga) = (file.display().to_string(), saga.clone());
+    let checked = tokio::task::spawn_blocking(move || check(&file, &saga).faults).await;
+    for fault in checked.into_iter().flatten() {
         eprintln!("warning: {fault}");
     }
 }

@@ -81,3 +81,12 @@ impl Drop for Progress {
 pub(super) fn advise(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
+
+/// The text as one word of a command that the user may paste.
+pub(super) fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

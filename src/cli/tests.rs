@@ -36,3 +36,12 @@ fn every_setting_has_a_variable_that_the_manual_leads_to() {
         }
     }
 }
+
+#[test]
+fn a_list_in_the_file_is_whole_for_a_flag_that_is_given_once() {
+    let brokers = ["a:9092".to_owned(), "b:9092".to_owned()];
+    let cli = config::with_default(Cli::command(), "SAGAMILL_KAFKA_BROKERS", &brokers);
+    let stand_in = cli.find_subcommand("stand-in").unwrap();
+    let flag = stand_in.get_arguments().find(|arg| arg.get_id() == "kafka_brokers").unwrap();
+    assert_eq!(flag.get_default_values(), ["a:9092,b:9092"]);
+}

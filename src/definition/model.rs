@@ -15,18 +15,18 @@ pub struct Definition {
     /// The file's text without a byte-order mark and with LF line ends. Runs are pinned to it.
     pub source: String,
     pub description: Option<String>,
-    pub key: Option<Template>,
-    pub input: InputSchema,
+    pub(crate) key: Option<Template>,
+    pub(crate) input: InputSchema,
     pub example: Option<Json>,
     /// Every step in file order, a group before its members, `on_compensated` last.
-    pub steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// The top-level steps.
-    pub body: Vec<StepIndex>,
+    pub(crate) body: Vec<StepIndex>,
     /// Publish steps only.
-    pub on_compensated: Vec<StepIndex>,
-    pub output: Option<Template>,
+    pub(crate) on_compensated: Vec<StepIndex>,
+    pub(crate) output: Option<Template>,
     pub deadline: Option<Duration>,
-    pub trigger: Option<Trigger>,
+    pub(crate) trigger: Option<Trigger>,
 }
 
 impl Definition {

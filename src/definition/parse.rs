@@ -82,7 +82,7 @@ fn read(source: &str, report: &Report) -> Result<Option<Definition>, Fault> {
     let reader = StepReader { outline: &outline, defaults, report };
     Ok(Some(Definition {
         name: file.required("saga", names::saga).unwrap_or_default(),
-        version: Sha256::digest(source)[..8].iter().map(|byte| format!("{byte:02x}")).collect(),
+        version: hex::encode(&Sha256::digest(source)[..8]),
         source: source.to_owned(),
         description: file.optional("description", fields::text).map(|it| it.trim().to_owned()),
         key: template("key", Shape::Text, Place::Key),

@@ -1,6 +1,5 @@
 //! A YAML value with `${...}` in its strings, compiled to JSON text with holes in it.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,7 +11,8 @@ use super::fault::{Fault, Report, abridge};
 use super::fields;
 use super::visibility::Visibility;
 use super::yaml::{Content, Node, Scalar};
-use super::{EvalError, Mention, Position, Scope, StepIndex};
+use super::{EvalError, Mention, Position, Scope};
+use crate::limits::{self, Exceeded};
 use crate::message::Json;
 
 /// A value that is worked out for each run. Cheap to clone.
@@ -72,6 +72,19 @@ impl Template {
         into_text(self.write(scope)?).map_err(|failure| self.error(failure))
     }
 
+    /// Text that can be a key or a subject.
+    pub fn render_key(&self, scope: &Scope<'_>) -> Result<String, EvalError> {
+        match self.render_text(scope)? {
+            key if limits::is_name(&key) => Ok(key),
+            key if key.len() > limits::KEY_BYTES => {
+                Err(self.error(Failure::limit(Exceeded::Key(key.len()).to_string())))
+            }
+            _ => Err(self.error(Failure::from(
+                "a key or a subject can neither be empty nor hold NUL".to_owned(),
+            ))),
+        }
+    }
+
     /// Takes a CEL timestamp or an RFC 3339 string.
     pub fn render_time(&self, scope: &Scope<'_>) -> Result<DateTime<Utc>, EvalError> {
         let json = self.write(scope)?;
@@ -79,11 +92,6 @@ impl Template {
         let time = text.and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
         let wanted = "a timestamp such as 2030-01-31T09:00:00Z";
         time.map(|time| time.to_utc()).ok_or_else(|| self.error(unexpected(&json, wanted)))
-    }
-
-    /// The steps whose replies it may read, in file order.
-    pub fn steps_read(&self) -> impl Iterator<Item = StepIndex> + use<> {
-        self.expressions().flat_map(Expression::steps_read).collect::<BTreeSet<_>>().into_iter()
     }
 
     /// The data that it looks at.

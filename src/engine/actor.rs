@@ -14,12 +14,17 @@ use crate::store::waits::{self, Signal};
 use crate::store::{Change, LiveRun};
 use crate::{outbox, sql};
 
+/// A run may grow by this much before the directory hears of it.
+const SLACK_BYTES: usize = 1024;
+
 /// One live run. It has one uncommitted decision at a time, and what arrives meanwhile goes into
 /// the next.
 pub(super) struct RunActor {
     engine: Engine,
     id: RunId,
     cached: Option<Box<LiveRun>>,
+    /// As the directory knows it.
+    weight: usize,
     waiting: Vec<Errand>,
     busy: bool,
 }
@@ -41,7 +46,8 @@ impl Handler<Errand> for RunActor {
 
 impl RunActor {
     pub(super) fn new(engine: Engine, id: RunId, cached: Option<Box<LiveRun>>) -> Self {
-        Self { engine, id, cached, waiting: Vec::new(), busy: false }
+        let weight = weight_of(&cached);
+        Self { engine, id, cached, weight, waiting: Vec::new(), busy: false }
     }
 
     fn work(&mut self, context: &mut Context<Self>) {
@@ -51,6 +57,11 @@ impl RunActor {
             settle(actor.engine.clone(), actor.id, cached, errands).into_actor(actor)
         });
         context.spawn(begin.map(|live, actor, context| {
+            let weight = weight_of(&live);
+            if weight > actor.weight + SLACK_BYTES {
+                actor.weight = weight;
+                actor.engine.directory.do_send(Note::Weighs(actor.id, weight));
+            }
             actor.cached = live;
             actor.busy = !actor.waiting.is_empty();
             if actor.busy {
@@ -60,6 +71,10 @@ impl RunActor {
             }
         }));
     }
+}
+
+pub(super) fn weight_of(cached: &Option<Box<LiveRun>>) -> usize {
+    cached.as_ref().map_or(0, |live| live.run.weight())
 }
 
 /// Whether the run is worth keeping in memory.
@@ -107,17 +122,17 @@ async fn transition(
     let woken = asks.iter().any(|ask| matches!(ask, Ask::Wake));
     loop {
         let is_fresh = cached.is_none();
-        let mut live = match cached.take() {
-            Some(live) => live,
-            None => Box::pin(engine.load(id)).await?,
+        let (mut live, _room) = match cached.take() {
+            Some(live) => (live, None),
+            None => {
+                Box::pin(engine.load_for_work(id)).await.map(|(live, room)| (live, Some(room)))?
+            }
         };
         let due = if woken { Box::pin(due_inputs(engine, &live)).await? } else { Vec::new() };
-        let (before, now, weight) =
-            (live.run.state.status, engine.now(), if is_fresh { 0 } else { live.run.weight() });
+        let (before, now) = (live.run.state.status, engine.now());
         let (decision, verdicts) =
             catch_unwind(AssertUnwindSafe(|| decide(&mut live, &due, asks, now)))
                 .map_err(|_| Fault::Broken("the run's state does not fit its definition".into()))?;
-        engine.note_growth(live.run.weight().saturating_sub(weight));
         let wake_at = next_wake(&live, woken, now);
         if !decision.changed && wake_at == live.wake_at {
             // A commit would vouch for the cache. Without one, only a fresh read can.

@@ -10,7 +10,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::EngineSettings;
-use super::outgoing::Backlink;
+use super::backlink::Backlink;
 use crate::endpoint::Endpoint;
 use crate::limits::Exceeded;
 use crate::machine::Input;
@@ -55,7 +55,11 @@ impl HttpParticipant {
         let own =
             |(participant, value): &(String, String)| (participant == name).then(|| value.clone());
         let headers: Vec<String> = settings.participant_header.iter().filter_map(own).collect();
-        let rejects = settings.participant_rejects.iter().filter_map(own).next_back();
+        let rejects = settings
+            .participant_rejects
+            .iter()
+            .filter_map(own)
+            .reduce(|all, more| all + "," + &more);
         Ok(Self {
             engine: engine.clone(),
             endpoint: Endpoint::new(url, &headers, rejects.as_deref())?,

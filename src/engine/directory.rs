@@ -4,7 +4,7 @@ use std::time::Duration;
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message};
 
 use super::Engine;
-use super::actor::RunActor;
+use super::actor::{RunActor, weight_of};
 use super::errand::Errand;
 use crate::machine::RunId;
 use crate::store::LiveRun;
@@ -20,9 +20,14 @@ const RUN_BYTES: usize = 3 * 1024;
 /// finishes its mailbox and stops.
 pub(super) struct Directory {
     engine: Engine,
-    young: HashMap<RunId, Addr<RunActor>>,
-    old: HashMap<RunId, Addr<RunActor>>,
+    young: HashMap<RunId, Resident>,
+    old: HashMap<RunId, Resident>,
     young_bytes: usize,
+}
+
+struct Resident {
+    actor: Addr<RunActor>,
+    weight: usize,
 }
 
 pub(super) enum Note {
@@ -31,8 +36,8 @@ pub(super) enum Note {
     Adopt(Box<LiveRun>),
     /// A run that expects nothing soon.
     Forget(RunId),
-    /// An actor took in this many bytes.
-    Grew(usize),
+    /// An actor now holds this many bytes.
+    Weighs(RunId, usize),
 }
 
 impl Message for Note {
@@ -44,11 +49,12 @@ impl Directory {
         Self { engine, young: HashMap::new(), old: HashMap::new(), young_bytes: 0 }
     }
 
-    fn charge(&mut self, bytes: usize) {
-        self.young_bytes += bytes;
-        if self.young_bytes > GENERATION_BYTES {
+    fn admit(&mut self, id: RunId, resident: Resident) {
+        if self.young_bytes + resident.weight > GENERATION_BYTES {
             self.age();
         }
+        self.young_bytes += RUN_BYTES + resident.weight;
+        self.young.insert(id, resident);
     }
 
     fn age(&mut self) {
@@ -57,14 +63,19 @@ impl Directory {
 
     fn actor(&mut self, id: RunId, cached: Option<Box<LiveRun>>) -> &Addr<RunActor> {
         if !self.young.contains_key(&id) {
-            let known = self.old.remove(&id);
-            self.charge(RUN_BYTES + cached.as_ref().map_or(0, |live| live.run.weight()));
-            self.young.insert(
-                id,
-                known.unwrap_or_else(|| RunActor::new(self.engine.clone(), id, cached).start()),
-            );
+            let resident = self.old.remove(&id).unwrap_or_else(|| {
+                let weight = weight_of(&cached);
+                Resident { actor: RunActor::new(self.engine.clone(), id, cached).start(), weight }
+            });
+            self.admit(id, resident);
         }
-        &self.young[&id]
+        &self.young[&id].actor
+    }
+
+    fn take(&mut self, id: RunId) -> Option<Resident> {
+        let young = self.young.remove(&id);
+        self.young_bytes -= young.as_ref().map_or(0, |resident| RUN_BYTES + resident.weight);
+        young.or_else(|| self.old.remove(&id))
     }
 }
 
@@ -83,8 +94,12 @@ impl Handler<Note> for Directory {
         match note {
             Note::Deliver(id, errand) => self.actor(id, None).do_send(errand),
             Note::Adopt(live) => drop(self.actor(live.run.id, Some(live))),
-            Note::Forget(id) => drop((self.young.remove(&id), self.old.remove(&id))),
-            Note::Grew(bytes) => self.charge(bytes),
+            Note::Forget(id) => drop(self.take(id)),
+            Note::Weighs(id, weight) => {
+                if let Some(resident) = self.take(id) {
+                    self.admit(id, Resident { weight, ..resident });
+                }
+            }
         }
     }
 }

@@ -73,9 +73,14 @@ fn consumer(engine: &Engine, name: &str) -> EventConsumer<Sink> {
 impl Engine {
     /// Applies an event that came over HTTP, once however often it is sent.
     pub(crate) async fn deliver_event(&self, record: Record) -> anyhow::Result<()> {
+        let (_place, room) = self.admit(record.value.len()).await?;
         let consumer = consumer(self, WEBHOOKS);
         // Apart from the request, so that a caller who hangs up cannot cut the transaction short.
-        self.runtime.spawn(async move { consumer.try_receive(record).await }).await?
+        let receive = async move {
+            let _room = room;
+            consumer.try_receive(record).await
+        };
+        self.runtime.spawn(receive).await?
     }
 
     /// The names under which this orchestrator's event inboxes keep their cursors.
@@ -170,9 +175,10 @@ impl EventSink for Sink {
             }
         }
         let woke_some = waits::arrive(tx, &awaited, now).await? > 0;
-        let written = self.writer.write(tx, &[], &new_runs.iter().collect::<Vec<_>>(), now).await?;
+        let (written, rest) =
+            self.writer.write(tx, &[], &new_runs.iter().collect::<Vec<_>>(), now).await?;
         let stored: Vec<_> = written.accepted.iter().filter_map(Acceptance::stored).collect();
-        let outgoing = engine.append_outgoing(tx, stored.into_iter()).await?;
+        let outgoing = engine.append_outgoing(tx, stored.into_iter(), rest).await?;
         Ok((written, outgoing, woke_some))
     }
 

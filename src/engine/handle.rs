@@ -4,30 +4,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Addr, AsyncContext, Context};
+use anyhow::Context as _;
 use sagamill_migration::OrchestratorMigrator;
 use sea_orm::{DatabaseConnection, DbErr};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::backlink::Backlink;
 use super::catalog::Catalog;
 use super::clock::Clock;
-use super::committer::{self, Committer};
 use super::directory::{Directory, Note};
 use super::errand::{Ask, Errand, Fault};
 use super::horizon::{self, Horizons};
-use super::outgoing::Backlink;
+use super::job::Committer;
 use super::retention::{self, Retention};
 use super::timers::{self, Timers};
 use super::waiters::{self, Waiters};
-use super::{EngineSettings, courier, events, loader, replies, starting};
+use super::{EngineSettings, committer, courier, events, loader, replies, starting};
 use crate::backoff::Backoff;
 use crate::definition::Definition;
 use crate::kafka::Kafka;
 use crate::machine::{Input, Order, Run, RunId};
 use crate::message::{REPLY_TOPIC, Timestamp, fingerprint};
 use crate::outbox::{Relay, Shards};
-use crate::sql;
+use crate::sql::{self, DatabaseSettings};
 use crate::store::{definitions, meta, subscriptions};
 use crate::telemetry::Observer;
 
@@ -50,7 +51,7 @@ pub(crate) struct Parts {
     pub(crate) draining: CancellationToken,
     /// Cancelled when no more requests come. The consumers then finish what they hold.
     pub(super) leaving: CancellationToken,
-    stopped: CancellationToken,
+    pub(super) stopped: CancellationToken,
     pub(super) consumers: TaskTracker,
     pub(super) runtime: tokio::runtime::Handle,
     clock: Clock,
@@ -85,12 +86,14 @@ impl Engine {
     pub(crate) async fn launch(
         settings: &EngineSettings,
         node: String,
-        db: DatabaseConnection,
+        database: &DatabaseSettings,
         kafka: Kafka,
         definitions: Vec<Definition>,
     ) -> anyhow::Result<Self> {
         let (backlink, stopped) = (Arc::<Backlink>::default(), CancellationToken::new());
         let couriers = courier::from_settings(settings, &backlink)?;
+        let (shared, for_commits) = database.set_one_apart()?;
+        let db = shared.connect_own().await.context("cannot open the database")?;
         sql::migrate::<OrchestratorMigrator>(&db).await?;
         let shard_count =
             meta::fixed(&db, "shards", i64::from(kafka.settings().partitions).min(MOST_SHARDS))
@@ -135,7 +138,7 @@ impl Engine {
         let _ = backlink.0.set(engine.clone());
         engine.install(definitions).await?;
         directory.run(Directory::new(engine.clone()));
-        actix::spawn(committer::serve(engine.clone(), job_queue));
+        committer::spawn(engine.clone(), job_queue, for_commits)?;
         actix::spawn(loader::serve(engine.clone(), load_queue));
         engine.spawn_loops();
         Ok(engine)
@@ -235,12 +238,6 @@ impl Engine {
     /// Spares a run the wait for its timer, which stands if this is lost.
     pub(super) fn wake_soon(&self, id: RunId) {
         self.directory.do_send(Note::Deliver(id, Errand::new(Ask::Wake, |_| ())));
-    }
-
-    pub(super) fn note_growth(&self, bytes: usize) {
-        if bytes > 1024 {
-            self.directory.do_send(Note::Grew(bytes));
-        }
     }
 
     /// Carries out an operator's verb.

@@ -8,8 +8,10 @@
 //! so any node may act on any run, and two actors for one run do no harm.
 
 mod actor;
+mod backlink;
 mod catalog;
 mod clock;
+mod committed;
 mod committer;
 mod courier;
 mod directory;
@@ -17,6 +19,7 @@ mod errand;
 mod events;
 mod handle;
 mod horizon;
+mod job;
 mod loader;
 mod outgoing;
 mod replies;
@@ -30,3 +33,6 @@ pub(crate) use errand::Fault;
 pub(crate) use handle::Engine;
 pub use settings::EngineSettings;
 pub(crate) use starting::{StartFault, StartRequest};
+
+/// For the threads that evaluate expressions, since a deep one needs more than the default.
+pub(crate) const STACK_BYTES: usize = 16 * 1024 * 1024;

@@ -1,18 +1,16 @@
-//! From a decision's effects to outbox rows, and from the relay's news back to runs.
+//! From a decision's effects to outbox rows.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, join_all};
 use sea_orm::{ConnectionTrait, DbErr};
 
 use super::Engine;
-use crate::machine::{Decision, Effect, Input, MessageId, NewCommand, NewPublish};
+use crate::machine::{Decision, Effect, MessageId, NewCommand, NewPublish};
 use crate::message::{
     Envelope, Headers, Json, Phase, REPLY_TOPIC, Timestamp, TraceParent, command_topic, header,
 };
-use crate::outbox::{self, Ledger, Row, RowId, Ticket};
+use crate::outbox::{self, Row, Ticket};
+use crate::sql::Query;
 use crate::store::LiveRun;
 
 /// How long a row is left to the node that wrote it and sends it from memory.
@@ -29,6 +27,7 @@ impl Engine {
         &self,
         tx: &impl ConnectionTrait,
         decided: impl Iterator<Item = (&'a LiveRun, &'a Decision)>,
+        alongside: Vec<Query<'static>>,
     ) -> Result<Outgoing, DbErr> {
         let (now, mut rows, mut tickets) = (self.now(), Vec::new(), Vec::new());
         for (live, decision) in decided {
@@ -49,7 +48,7 @@ impl Engine {
                 tickets.push(ticket);
             }
         }
-        outbox::append(tx, &mut rows).await?;
+        outbox::append(tx, &mut rows, alongside).await?;
         Ok(Outgoing { rows, tickets })
     }
 
@@ -74,18 +73,14 @@ impl Engine {
         let over_http = self.http_topics.contains(&topic);
         let mut headers = command.headers.clone();
         headers.push(header::SAGA, &run.definition.name);
-        headers.push(header::RUN, run.id.to_string());
+        headers.push(header::RUN, run.id);
         headers.push(header::STEP, run.label(command.at));
         headers.push(header::PHASE, <&str>::from(command.at.phase));
         headers.push(header::REPLY_TO, self.kafka.settings().topic_name(REPLY_TOPIC));
-        headers.push(
-            header::TRACE_PARENT,
-            self.observer.trace_parent(live, Some(command)).to_string(),
-        );
-        headers.extend(self.retention.settled().map(|below| (header::SETTLED, below.to_string())));
+        headers.push(header::TRACE_PARENT, self.observer.trace_parent(live, Some(command)));
+        headers.extend(self.retention.settled().map(|below| (header::SETTLED, below)));
         headers.extend(command.give_up.then_some((header::GIVE_UP, "true")));
-        headers
-            .extend(over_http.then(|| (header::TIMEOUT, command.timeout.as_millis().to_string())));
+        headers.extend(over_http.then_some((header::TIMEOUT, command.timeout.as_millis())));
         let mut row = row(live, command.task, topic, &command.name, headers, &command.data, now);
         row.envelope.place = live.streams.as_ref().map(|streams| streams.place(command));
         // In the lost past this run may have got further, and participants would drop its
@@ -112,7 +107,7 @@ fn event_row(live: &LiveRun, event: &NewPublish, trace: TraceParent, now: Timest
         event.task,
         event.topic.clone(),
         &event.name,
-        event.headers.clone().with(header::TRACE_PARENT, trace.to_string()),
+        event.headers.clone().with(header::TRACE_PARENT, trace),
         &event.data,
         now,
     );
@@ -142,44 +137,4 @@ fn row(
         data: data.as_str().into(),
     };
     Row { run: Some(run.id.0), shard: live.shard, ..Row::event(envelope) }
-}
-
-/// The engine, for the parts that it is built from and that must reach back to it.
-#[derive(Default)]
-pub(super) struct Backlink(pub(super) OnceLock<Engine>);
-
-impl Backlink {
-    pub(super) fn engine(&self) -> &Engine {
-        self.0.get().expect("it is set before anything runs")
-    }
-
-    /// Tells a row's run, if it has one, and waits until that is durable.
-    pub(super) async fn tell(&self, row: &Row, input: impl FnOnce(u32) -> Input) {
-        if let Some(id) = row.run.and(row.envelope.id.parse::<MessageId>().ok()) {
-            self.engine().tell(id.run, input(id.task)).await;
-        }
-    }
-}
-
-impl Ledger for Backlink {
-    fn now(&self) -> Timestamp {
-        self.engine().now()
-    }
-
-    fn delivered<'a>(&'a self, rows: &'a [Row]) -> BoxFuture<'a, ()> {
-        let now = self.now();
-        let news = rows.iter().filter(move |row| row.prompt_until.is_none_or(|until| until < now));
-        join_all(news.map(|row| self.tell(row, Input::Delivered))).map(drop).boxed()
-    }
-
-    fn refused<'a>(&'a self, row: &'a Row, cause: &'a str) -> BoxFuture<'a, ()> {
-        let cause =
-            format!("{} cannot be sent to {}: {cause}", row.envelope.name, row.envelope.topic);
-        tracing::warn!(id = row.envelope.id, ?cause, "a message is undeliverable");
-        self.tell(row, |task| Input::Undeliverable(task, cause)).boxed()
-    }
-
-    fn remove(&self, ids: Vec<RowId>) -> BoxFuture<'_, ()> {
-        self.engine().committer.remove(ids).boxed()
-    }
 }

@@ -72,8 +72,7 @@ fn receive(engine: &Engine, record: Record, finish: impl FnOnce() + Send + 'stat
 fn park(engine: &Engine, record: Record, cause: String, finish: impl FnOnce() + Send + 'static) {
     let db = engine.db.clone();
     tokio::spawn(async move {
-        sql::insist("park a reply", || parked::park(&db, GROUP, Kind::Reply, &record, &cause))
-            .await;
+        parked::insist_on_parking(&db, GROUP, Kind::Reply, &record, &cause).await;
         finish();
     });
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::{OwnedSemaphorePermit, SemaphorePermit};
+
 use super::Engine;
-use super::committer::Started;
 use super::errand::Fault;
+use super::job::Started;
 use crate::definition::{Definition, InputFault, Scope};
-use crate::limits::{self, Exceeded};
 use crate::machine::{Run, RunId};
 use crate::message::{Json, TraceParent};
 use crate::store::starts::{self, Earlier, Token};
@@ -43,6 +44,8 @@ pub(crate) enum StartFault {
     Overloaded,
     #[error(transparent)]
     Engine(#[from] Fault),
+    #[error(transparent)]
+    Database(#[from] sea_orm::DbErr),
 }
 
 impl Engine {
@@ -52,45 +55,53 @@ impl Engine {
         let key = match &definition.key {
             None => id.to_string(),
             Some(key) => key
-                .render_text(&Scope { input: Some(&input), ..Scope::default() })
+                .render_key(&Scope { input: Some(&input), ..Scope::default() })
                 .map_err(|error| StartFault::Key(error.to_string()))?,
         };
-        if key.len() > limits::KEY_BYTES {
-            return Err(StartFault::Key(Exceeded::Key(key.len()).to_string()));
-        } else if key.is_empty() || key.contains('\0') {
-            return Err(StartFault::Key("it can neither be empty nor hold NUL".into()));
-        }
         let shard = self.shard_of(&key);
         let (run, decision) = Run::accept(id, definition, key, input, self.now());
         let live = LiveRun { run, revision: 0, shard, wake_at: None, trace, streams: None };
         Ok(NewRun { live, decision, token })
     }
 
+    /// A place in the line, and room for this much data.
+    pub(super) async fn admit(
+        &self,
+        bytes: usize,
+    ) -> Result<(SemaphorePermit<'_>, OwnedSemaphorePermit), StartFault> {
+        let place = self.line.try_acquire().map_err(|_| StartFault::Overloaded)?;
+        let room = self.starts.clone().acquire_many_owned((bytes / UNIT_BYTES + 1) as u32);
+        match tokio::time::timeout(WAIT_FOR_ROOM, room).await {
+            Ok(Ok(room)) => Ok((place, room)),
+            _ => Err(StartFault::Overloaded),
+        }
+    }
+
     /// Ends once the run is durable. For a repeated request, it is the run that the first made.
     pub(crate) async fn start(&self, request: StartRequest) -> Result<Box<Run>, StartFault> {
-        let _place = self.line.try_acquire().map_err(|_| StartFault::Overloaded)?;
-        let claim = request.token.map(|token| (request.id, token));
-        let units = (request.input.as_str().len() / UNIT_BYTES + 1) as u32;
-        let room =
-            tokio::time::timeout(WAIT_FOR_ROOM, self.starts.clone().acquire_many_owned(units))
-                .await;
-        let Some(Ok(room)) = room.ok().filter(|_| !self.is_far_behind()) else {
+        let (_place, room) = self.admit(request.input.as_str().len()).await?;
+        if self.is_far_behind() {
             return Err(StartFault::Overloaded);
-        };
+        }
+        let token = request.token;
         match self.prepare(request) {
             Ok(new) => match self.committer.start(new, room).await? {
                 Started::New(run) => Ok(run),
                 Started::Repeat(earlier) => self.earlier_run(earlier).await,
             },
-            // The file may have changed since the first request was accepted.
-            Err(fault) => match starts::holders(&self.db, claim.as_slice())
-                .await
-                .ok()
-                .and_then(|found| found.into_values().next())
-            {
-                Some(earlier) => self.earlier_run(earlier).await,
-                None => Err(fault),
-            },
+            Err(fault) => self.started_by(token).await?.ok_or(fault),
+        }
+    }
+
+    /// The run that a request made before. Its saga may have changed or gone since.
+    pub(crate) async fn started_by(
+        &self,
+        token: Option<Token>,
+    ) -> Result<Option<Box<Run>>, StartFault> {
+        let claim = token.map(|token| (self.new_id(), token));
+        match starts::holders(&self.db, claim.as_slice()).await?.into_values().next() {
+            Some(earlier) => self.earlier_run(earlier).await.map(Some),
+            None => Ok(None),
         }
     }
 

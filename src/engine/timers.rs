@@ -38,7 +38,7 @@ pub(super) async fn serve(engine: Engine) {
     let mut looked_back: Option<Instant> = None;
     loop {
         let (shards, now) = (*owned.borrow_and_update(), engine.now());
-        let mut next_look = now + engine.poll_pause(shards).min(Duration::from_millis(500));
+        let mut next_look = now + engine.poll_pause(shards);
         engine.timers.next_look.store(next_look.0, Ordering::Relaxed);
         if shards != Shards::NONE {
             let all_the_way = looked_back.is_none_or(|at| at.elapsed() > RECENT);

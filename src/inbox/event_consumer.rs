@@ -209,7 +209,11 @@ impl<S: EventSink> EventConsumer<S> {
             Ok(applied) => Ok(Ok(applied)),
             Err(error) if sql::is_outage(&error) => Err(error),
             Err(error) => {
-                sql::command(&**tx, "ROLLBACK TO SAVEPOINT sagamill_event").await?;
+                let undo = || sql::command(&**tx, "ROLLBACK TO SAVEPOINT sagamill_event");
+                // The first try may only hear the error of a statement that a late handler left.
+                if undo().await.is_err() {
+                    undo().await?;
+                }
                 Ok(Err(error))
             }
         }

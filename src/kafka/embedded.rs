@@ -5,9 +5,11 @@ use anyhow::Context;
 use rdkafka::bindings;
 use rdkafka::producer::{BaseProducer, Producer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::long_poll;
 use super::settings::blank_config;
 
 /// librdkafka's in-memory broker, on a port of our choosing. It forgets everything when dropped.
@@ -55,18 +57,19 @@ impl EmbeddedBroker {
 
 /// The cluster's own port is random and cannot be set.
 async fn forward(listener: TcpListener, inner: SocketAddr) {
-    let mut connections = JoinSet::new();
+    let (mut connections, produced) = (JoinSet::new(), watch::Sender::default());
     loop {
-        let Ok((mut client, _)) = listener.accept().await else {
+        let Ok((client, _)) = listener.accept().await else {
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
             continue;
         };
         while connections.try_join_next().is_some() {}
+        let produced = produced.clone();
         connections.spawn(async move {
-            let mut broker = TcpStream::connect(inner).await?;
+            let broker = TcpStream::connect(inner).await?;
             client.set_nodelay(true)?;
             broker.set_nodelay(true)?;
-            tokio::io::copy_bidirectional(&mut client, &mut broker).await
+            long_poll::carry(client, broker, produced).await
         });
     }
 }

@@ -6,6 +6,7 @@
 mod client;
 #[cfg(feature = "server")]
 mod embedded;
+mod long_poll;
 mod offsets;
 mod pace;
 mod producer;

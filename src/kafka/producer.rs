@@ -47,6 +47,7 @@ impl Producer {
     ) -> Result<Self, KafkaError> {
         // A message that timed out would let later ones overtake it, so none does.
         let mut config = config(settings, &[&[("message.timeout.ms", "0")], extra].concat());
+        // Only the plain producer says that a broker is away, or every client would.
         if extra.is_empty() {
             config.set_log_level(rdkafka::config::RDKafkaLogLevel::Warning);
         }

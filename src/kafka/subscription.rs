@@ -90,8 +90,8 @@ impl Subscription {
             ("topic.metadata.refresh.interval.ms", "10000"),
         ];
         if kafka.is_embedded().await {
-            // That broker is slow to rebalance classic groups, and sits out every empty fetch.
-            tuning.extend([("group.protocol", "consumer"), ("fetch.wait.max.ms", "10")]);
+            // That broker is slow to rebalance classic groups.
+            tuning.push(("group.protocol", "consumer"));
         } else {
             tuning.extend([("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "1000")]);
             tuning.extend(self.instance.as_deref().map(|name| ("group.instance.id", name)));
@@ -172,15 +172,14 @@ impl Member {
     fn copy(&self, message: &BorrowedMessage<'_>) -> Record {
         // rdkafka panics on a header name that is not UTF-8. Such a record reads as having none.
         let headers = catch_unwind(AssertUnwindSafe(|| {
-            let text = |value: Option<&[u8]>| {
-                String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
-            };
             let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
-            headers.map(|header| (header.key.to_owned(), text(header.value))).collect::<Headers>()
+            headers
+                .map(|it| (it.key, String::from_utf8_lossy(it.value.unwrap_or_default())))
+                .collect::<Headers>()
         }));
         let mut headers = headers.unwrap_or_default();
         let time = message.timestamp().to_millis().filter(|_| self.stamps);
-        headers.extend(time.map(|time| (header::BROKER_TIME, time.to_string())));
+        headers.extend(time.map(|time| (header::BROKER_TIME, time)));
         Record {
             topic: self.names.get(message.topic()).cloned().unwrap_or_default(),
             key: message.key().unwrap_or_default().into(),

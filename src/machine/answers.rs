@@ -12,12 +12,7 @@ use crate::message::{Failure, Json, Outcome, Phase};
 impl Decider<'_> {
     /// Takes the task out of the run if it is in a stage where the input means something.
     fn take(&mut self, number: TaskNumber, expected: impl Fn(&Task) -> bool) -> Option<Task> {
-        self.run
-            .state
-            .tasks
-            .iter()
-            .find(|task| task.number == number)
-            .filter(|task| expected(task))?;
+        self.run.state.task(number).filter(|task| expected(task))?;
         self.run.state.take_task(number)
     }
 
@@ -28,7 +23,7 @@ impl Decider<'_> {
             if is_error { matches!(task.stage, Stage::Sent(_)) } else { task.is_unanswered() }
         };
         let state = &self.run.state;
-        if state.tasks.iter().any(|task| task.number == number && state.is_overtaken(task)) {
+        if state.task(number).is_some_and(|task| state.is_overtaken(task)) {
             return;
         }
         let Some(task) = self.take(number, expected) else {

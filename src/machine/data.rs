@@ -78,6 +78,16 @@ impl Data {
         self.replies[step] = Some(Document::new(json));
     }
 
+    /// Roughly the bytes that the lists of its loops hold, parsed and with a place for each reply.
+    pub(super) fn loop_bytes(&self) -> usize {
+        let item = size_of::<Value>() + size_of::<Option<Json>>();
+        let bytes = |open: &Loop| {
+            3 * open.list.json().as_str().len()
+                + item * open.list.value().as_array().map_or(0, Vec::len)
+        };
+        self.loops.values().map(bytes).sum()
+    }
+
     pub(super) fn items(&self, step: StepIndex) -> Option<&[Value]> {
         self.loops.get(&step)?.list.value().as_array().map(Vec::as_slice)
     }

@@ -3,13 +3,10 @@
 use super::decider::{Decider, Trouble};
 use super::retry::prompt_allowance;
 use super::state::Pivot;
-use super::{
-    Attempt, Effect, Entry, EntryKind, NewCommand, NewPublish, Place, ReasonKind, Stage, Task,
-};
+use super::{Attempt, Effect, Entry, EntryKind, NewCommand, NewPublish, Place, Stage, Task};
 use crate::definition::{
     CommandStep, Definition, PublishStep, Scope, Sleep, StepKind, Template, WaitStep,
 };
-use crate::limits::{self, Exceeded};
 use crate::message::{Headers, Json, Phase};
 
 /// The command step that a command's task is for.
@@ -192,20 +189,10 @@ impl Decider<'_> {
     /// A key or a subject, which is the run's key unless the file gives one.
     fn name(&self, at: Place, template: Option<&Template>) -> Result<String, Trouble> {
         let Some(template) = template else { return Ok(self.run.key.clone()) };
-        let name = self.in_scope(Some(at), |scope| template.render_text(scope))?;
-        if name.len() > limits::KEY_BYTES {
-            Err(Exceeded::Key(name.len()).into())
-        } else if name.is_empty() || name.contains('\0') {
-            Err(Trouble::new(
-                ReasonKind::Expression,
-                "a key or a subject can neither be empty nor hold NUL",
-            ))
-        } else {
-            Ok(name)
-        }
+        Ok(self.in_scope(Some(at), |scope| template.render_key(scope))?)
     }
 }
 
 fn render_headers(templates: &[(String, Template)], scope: &Scope<'_>) -> Result<Headers, Trouble> {
-    templates.iter().map(|(name, value)| Ok((name.clone(), value.render_text(scope)?))).collect()
+    templates.iter().map(|(name, value)| Ok((name, value.render_text(scope)?))).collect()
 }

@@ -170,9 +170,12 @@ impl Run {
     }
 
     /// Roughly the bytes that it holds. Data counts thrice, since it is kept parsed as well.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         let data = self.data.reply_bytes + self.input().map_or(0, |input| input.as_str().len());
         let State { tasks, steps, .. } = &self.state;
-        3 * data + tasks.capacity() * size_of::<Task>() + steps.capacity() * size_of::<StepState>()
+        3 * data
+            + self.data.loop_bytes()
+            + tasks.capacity() * size_of::<Task>()
+            + steps.capacity() * size_of::<StepState>()
     }
 }

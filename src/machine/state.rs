@@ -170,9 +170,16 @@ impl State {
         &mut self.steps[step]
     }
 
+    fn index_of(&self, number: TaskNumber) -> Option<usize> {
+        self.tasks.binary_search_by_key(&number, |task| task.number).ok()
+    }
+
+    pub(super) fn task(&self, number: TaskNumber) -> Option<&Task> {
+        Some(&self.tasks[self.index_of(number)?])
+    }
+
     pub(super) fn take_task(&mut self, number: TaskNumber) -> Option<Task> {
-        let index = self.tasks.iter().position(|task| task.number == number)?;
-        Some(self.tasks.remove(index))
+        Some(self.tasks.remove(self.index_of(number)?))
     }
 
     pub(super) fn unanswered(&self, at: Place) -> Option<&Task> {

@@ -15,7 +15,7 @@ impl Decider<'_> {
         self.check_deadline();
         for number in self.task_numbers() {
             // An earlier task's timeout may have ended this one.
-            let Some(task) = self.run.state.tasks.iter().find(|task| task.number == number) else {
+            let Some(task) = self.run.state.task(number) else {
                 continue;
             };
             match task.stage {

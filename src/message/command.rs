@@ -76,7 +76,7 @@ impl Command {
             .with(header::RUN, &self.run)
             .with(header::CAUSATION_ID, &self.id)
             .with(header::OUTCOME, outcome.name());
-        headers.extend(self.trace.map(|trace| (header::TRACE_PARENT, trace.to_string())));
+        headers.extend(self.trace.map(|trace| (header::TRACE_PARENT, trace)));
         Record {
             topic: self.reply_to.clone(),
             key: self.record.key.clone(),

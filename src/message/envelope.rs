@@ -62,12 +62,12 @@ impl Envelope {
         headers.push(header::SPEC_VERSION, "1.0");
         headers.push(header::ID, &self.id);
         headers.push(header::TYPE, &self.name);
-        headers.push(header::TIME, self.time.to_string());
+        headers.push(header::TIME, self.time);
         headers.push(header::CONTENT_TYPE, "application/json");
         headers.extend(self.subject.as_ref().map(|subject| (header::SUBJECT, subject)));
         if let Some(place) = &self.place {
             headers.push(header::SOURCE, &place.source);
-            headers.push(header::SEQUENCE, place.sequence.to_string());
+            headers.push(header::SEQUENCE, place.sequence);
         }
         Record {
             topic: self.topic.clone(),

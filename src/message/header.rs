@@ -1,6 +1,6 @@
 //! Header names, and a message's list of headers.
 
-use std::borrow::Cow;
+use std::fmt::{self, Display, Write};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -31,17 +31,32 @@ pub const ONLY_FOR: &str = "sagamill_only_for";
 /// The record's Kafka timestamp, which a consumer adds so that it outlasts holding and parking.
 pub const BROKER_TIME: &str = "sagamill_broker_time";
 
+/// Room for a reply's headers, so that few lists have to grow more than once.
+const FIRST_ROOM: usize = 256;
+
 /// Headers in order. As JSON they are an object of strings.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Headers(Vec<(Cow<'static, str>, String)>);
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Headers {
+    /// Names and values, end to end. A string each would be most of what a message allocates.
+    text: String,
+    /// Where each name begins, its value begins, and that ends.
+    bounds: Vec<[usize; 3]>,
+}
 
 impl Headers {
-    pub fn push(&mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) {
-        self.0.push((name.into(), value.into()));
+    pub fn push(&mut self, name: impl AsRef<str>, value: impl Display) {
+        if self.bounds.is_empty() {
+            self.text.reserve(FIRST_ROOM);
+        }
+        let name_at = self.text.len();
+        self.text.push_str(name.as_ref());
+        let value_at = self.text.len();
+        write!(self.text, "{value}").expect("a string takes any text");
+        self.bounds.push([name_at, value_at, self.text.len()]);
     }
 
     #[must_use]
-    pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
+    pub fn with(mut self, name: impl AsRef<str>, value: impl Display) -> Self {
         self.push(name, value);
         self
     }
@@ -52,7 +67,9 @@ impl Headers {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> + ExactSizeIterator {
-        self.0.iter().map(|(name, value)| (name.as_ref(), value.as_str()))
+        self.bounds
+            .iter()
+            .map(|&[name, value, end]| (&self.text[name..value], &self.text[value..end]))
     }
 
     pub fn to_json(&self) -> String {
@@ -60,21 +77,27 @@ impl Headers {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.iter().map(|(name, value)| name.len() + value.len()).sum()
+        self.text.len()
     }
 }
 
-impl<N: Into<Cow<'static, str>>, V: Into<String>> Extend<(N, V)> for Headers {
+impl<N: AsRef<str>, V: Display> Extend<(N, V)> for Headers {
     fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
-        self.0.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        pairs.into_iter().for_each(|(name, value)| self.push(name, value));
     }
 }
 
-impl<N: Into<Cow<'static, str>>, V: Into<String>> FromIterator<(N, V)> for Headers {
+impl<N: AsRef<str>, V: Display> FromIterator<(N, V)> for Headers {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
         let mut headers = Self::default();
         headers.extend(pairs);
         headers
+    }
+}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
     }
 }
 

@@ -7,18 +7,21 @@ use super::{Headers, header};
 /// Besides all that is not ASCII.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
+const IDEMPOTENCY_KEY: &str = "idempotency-key";
+
 /// A command's headers as an HTTP participant gets them. Its answer is the response, so it is
-/// told of no reply topic.
+/// told of no reply topic. Its idempotency key is the command's id, whatever the saga file says.
 pub fn to_headers(headers: &Headers) -> impl Iterator<Item = (String, String)> {
-    let translated = headers.iter().filter(|(name, _)| *name != header::REPLY_TO).map(
-        |(name, value)| match name.strip_prefix("ce_") {
-            Some(attribute) => {
-                (format!("ce-{attribute}"), utf8_percent_encode(value, ESCAPED).to_string())
-            }
-            None => (name.into(), value.into()),
-        },
-    );
-    translated.chain(headers.get(header::ID).map(|id| ("idempotency-key".into(), id.into())))
+    let passes =
+        |name: &str| name != header::REPLY_TO && !name.eq_ignore_ascii_case(IDEMPOTENCY_KEY);
+    let translate = |(name, value): (&str, &str)| match name.strip_prefix("ce_") {
+        Some(attribute) => {
+            (format!("ce-{attribute}"), utf8_percent_encode(value, ESCAPED).to_string())
+        }
+        None => (name.into(), value.into()),
+    };
+    let translated = headers.iter().filter(move |(name, _)| passes(name)).map(translate);
+    translated.chain(headers.get(header::ID).map(|id| (IDEMPOTENCY_KEY.into(), id.into())))
 }
 
 /// The CloudEvents attributes and the trace among a request's headers, whose names are in lower case.

@@ -26,7 +26,7 @@ impl Json {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         check_limits(bytes)?;
         // Raw text is not checked for lone surrogates, which no later reader could decode.
-        if bytes.windows(3).any(|window| window.eq_ignore_ascii_case(br"\ud")) {
+        if [br"\ud", br"\uD"].iter().any(|half| memchr::memmem::find(bytes, *half).is_some()) {
             serde_json::from_slice::<serde_json::Value>(bytes)?;
         }
         Ok(Self(serde_json::from_slice::<Box<RawValue>>(bytes)?.into()))
@@ -71,21 +71,29 @@ fn check_limits(bytes: &[u8]) -> Result<(), Exceeded> {
     if bytes.len() > limits::PAYLOAD_BYTES {
         return Err(Exceeded::Payload(bytes.len()));
     }
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for byte in bytes {
+    let (mut depth, mut rest) = (0_usize, bytes);
+    while let [byte, after @ ..] = rest {
+        rest = after;
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            b'"' => rest = past_string(rest),
+            b'[' | b'{' if depth == limits::JSON_DEPTH => return Err(Exceeded::Depth),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
-        }
-        if depth > limits::JSON_DEPTH {
-            return Err(Exceeded::Depth);
         }
     }
     Ok(())
+}
+
+/// What follows the closing quote.
+fn past_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    &[]
 }
 
 impl PartialEq for Json {

@@ -32,10 +32,7 @@ impl Record {
 
     /// A header that names something, and so may end up in an index.
     pub(super) fn name(&self, name: &'static str) -> Result<&str, Unreadable> {
-        self.parsed(name, "1 to 512 bytes of text", |value| {
-            let fits = (1..=limits::KEY_BYTES).contains(&value.len()) && !value.contains('\0');
-            fits.then_some(value)
-        })
+        self.parsed(name, "1 to 512 bytes of text", |value| limits::is_name(value).then_some(value))
     }
 
     pub(super) fn parsed<'a, T>(

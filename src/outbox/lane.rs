@@ -17,6 +17,8 @@ use crate::kafka::SendError;
 /// What one topic may have on its way, in units of [`UNIT_BYTES`].
 const WINDOW: u32 = 8192;
 const UNIT_BYTES: usize = 1024;
+/// What a run's row costs besides its text, while it waits to tell its run of the delivery.
+const NEWS_BYTES: usize = 3 * 1024;
 pub(super) const PAGE_ROWS: usize = 4000;
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
 
@@ -64,7 +66,10 @@ impl Lane {
     fn units(&self, row: &Row) -> u32 {
         match self.courier {
             Some(_) => 1,
-            None => (row.envelope.bytes() / UNIT_BYTES + 1).min(WINDOW as usize / 4) as u32,
+            None => {
+                let bytes = row.envelope.bytes() + row.run.map_or(0, |_| NEWS_BYTES);
+                (bytes / UNIT_BYTES + 1).min(WINDOW as usize / 4) as u32
+            }
         }
     }
 

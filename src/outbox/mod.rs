@@ -5,6 +5,7 @@
 //! pending from the start, never from a cursor, because ids do not commit in order.
 
 mod lane;
+mod leases;
 mod ledger;
 mod numbering;
 mod publish;
@@ -20,6 +21,6 @@ pub use publish::{NewEvent, publish};
 pub use relay::Delivery;
 pub use service::ServiceRelay;
 #[cfg(feature = "server")]
-pub(crate) use table::{Row, RowId, append, depth, remove, unsent_of_run};
+pub(crate) use table::{Row, RowId, append, depth, removal, require_tables, unsent_of_run};
 #[cfg(feature = "server")]
 pub(crate) use {lane::Ticket, ledger::Courier, ledger::Ledger, relay::Relay, shards::Shards};

@@ -41,7 +41,7 @@ impl<T: Serialize> NewEvent<T> {
 
     #[must_use]
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { headers: self.headers.with(name.into(), value), ..self }
+        Self { headers: self.headers.with(name.into(), value.into()), ..self }
     }
 }
 
@@ -68,5 +68,5 @@ pub async fn publish<T: Serialize>(
     if let Some(flaw) = table::flaw(&envelope) {
         bail!("{} cannot be published: {flaw}", envelope.name);
     }
-    Ok(table::append(tx, &mut [Row::event(envelope)]).await?)
+    Ok(table::append(tx, &mut [Row::event(envelope)], Vec::new()).await?)
 }

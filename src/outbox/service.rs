@@ -8,14 +8,15 @@ use sea_orm::{DatabaseConnection, DbErr};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::leases;
 use super::ledger::Ledger;
 use super::relay::{Delivery, Relay};
 use super::shards::Shards;
 use super::table::{self, Row, RowId};
 use crate::kafka::Kafka;
-use crate::message::{Envelope, Headers, Record, Timestamp, header};
+use crate::message::{Envelope, Record, Timestamp, header};
 use crate::parked::{self, Kind};
-use crate::sql::{self, query};
+use crate::sql;
 
 const POLL: Duration = Duration::from_millis(50);
 const LEASE: Duration = Duration::from_secs(3);
@@ -50,24 +51,15 @@ impl ServiceRelay {
         let holder = Uuid::new_v4();
         let work = async { tokio::join!(self.relay.run(1, |_| POLL), self.keep_lease(holder)) };
         self.stop.run_until_cancelled(work).await;
-        let release =
-            query("DELETE FROM sagamill_leases WHERE name = 'relay' AND holder = $1").bind(holder);
-        let _ = tokio::time::timeout(Duration::from_secs(1), release.run(&self.relay.db)).await;
+        let _ =
+            tokio::time::timeout(Duration::from_secs(1), leases::release(&self.relay.db, holder))
+                .await;
     }
 
     async fn keep_lease(&self, holder: Uuid) {
         let mut held = false;
         loop {
-            let renewed = query(
-                "INSERT INTO sagamill_leases AS l (name, holder, expires_at) VALUES ('relay', $1, {now} + $2)
-                 ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
-                 WHERE l.holder = excluded.holder OR l.expires_at < {now}",
-            )
-            .bind(holder)
-            .bind(LEASE.as_millis() as i64)
-            .run(&self.relay.db)
-            .await
-            .is_ok_and(|rows| rows > 0);
+            let renewed = leases::renew(&self.relay.db, holder, LEASE).await.unwrap_or(false);
             if renewed != std::mem::replace(&mut held, renewed) {
                 tracing::info!(relaying = held, "the outbox's lease changed hands");
                 self.relay.own(if held { Shards::first(1) } else { Shards::NONE });
@@ -85,7 +77,7 @@ impl ServiceRelay {
         };
         let tx = sql::begin(db).await?;
         if parked::finish_replay(&tx, id).await? {
-            table::append(&tx, &mut [Row::event(unnumbered(&record))]).await?;
+            table::append(&tx, &mut [Row::event(unnumbered(&record))], Vec::new()).await?;
         }
         sql::commit(tx).await.map(|()| true)
     }
@@ -109,7 +101,7 @@ fn unnumbered(record: &Record) -> Envelope {
         time: Timestamp::now(),
         subject: record.headers.get(SUBJECT).map(String::from),
         place: None,
-        headers: extra.map(|(name, value)| (name.to_owned(), value)).collect::<Headers>(),
+        headers: extra.collect(),
         data: String::from_utf8_lossy(&record.value).into(),
     }
 }
@@ -128,10 +120,7 @@ impl Ledger for ServiceLedger {
     fn refused<'a>(&'a self, row: &'a Row, cause: &'a str) -> BoxFuture<'a, ()> {
         async move {
             let record = row.envelope.to_record();
-            sql::insist("park an event", || {
-                parked::park(&self.0, CONSUMER, Kind::Outgoing, &record, cause)
-            })
-            .await;
+            parked::insist_on_parking(&self.0, CONSUMER, Kind::Outgoing, &record, cause).await;
         }
         .boxed()
     }
@@ -140,7 +129,7 @@ impl Ledger for ServiceLedger {
         async move {
             let remove = || async {
                 let tx = sql::begin_own(&self.0).await?;
-                table::remove(&tx, &ids).await?;
+                table::removal(&tx, &ids).run(&tx).await?;
                 sql::commit(tx).await
             };
             sql::insist("remove sent rows from the outbox", remove).await;

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::shards::Shards;
 use crate::limits::{self, Exceeded};
 use crate::message::{Envelope, PLACEHOLDER_TYPE, Place, Sequence, Timestamp, is_topic_name};
-use crate::sql::{self, Rows, query};
+use crate::sql::{self, Query, Rows, query};
 
 /// A message in the outbox.
 #[derive(Debug, Clone)]
@@ -58,9 +58,13 @@ pub(super) fn flaw(envelope: &Envelope) -> Option<String> {
     }
 }
 
-/// Inserts the rows and gives them their ids.
-pub(crate) async fn append(tx: &impl ConnectionTrait, rows: &mut [Row]) -> Result<(), DbErr> {
-    let mut ids: Vec<i64> = query(
+/// Inserts the rows and gives them their ids. The writes `alongside` share the round trip.
+pub(crate) async fn append(
+    tx: &impl ConnectionTrait,
+    rows: &mut [Row],
+    mut alongside: Vec<Query<'_>>,
+) -> Result<(), DbErr> {
+    let insert = query(
         "INSERT INTO sagamill_outbox (topic, key, type, data, subject, headers, message_id,
                                       created_at, source, sequence, is_event, run, shard, due_at)
          SELECT topic, key, type, data, subject, headers, message_id,
@@ -83,9 +87,9 @@ pub(crate) async fn append(tx: &impl ConnectionTrait, rows: &mut [Row]) -> Resul
             .opt_uuid("run", |row| row.run)
             .int("shard", |row| row.shard)
             .int("due_at", |row| row.due_at.0),
-    )
-    .all(tx)
-    .await?;
+    );
+    alongside.push(insert);
+    let mut ids: Vec<i64> = sql::together(tx, alongside).await?;
     // Ids rise in the order of insertion, whatever order they are returned in.
     ids.sort_unstable();
     rows.iter_mut().zip(ids).for_each(|(row, id)| row.id = id);
@@ -96,14 +100,14 @@ fn id_rows(ids: &[RowId]) -> Rows {
     Rows::of(ids).text("topic", |(topic, _)| &**topic).int("id", |(_, id)| *id).into()
 }
 
-pub(crate) async fn remove(tx: &impl ConnectionTrait, ids: &[RowId]) -> Result<(), DbErr> {
+pub(crate) fn removal(tx: &impl ConnectionTrait, ids: &[RowId]) -> Query<'static> {
     let sql = match sql::is_postgres(tx) {
         true => {
             "DELETE FROM sagamill_outbox AS o USING {rows} WHERE o.topic = r.topic AND o.id = r.id"
         }
         false => "DELETE FROM sagamill_outbox WHERE id IN (SELECT id FROM {rows})",
     };
-    query(sql).rows(id_rows(ids)).run(tx).await.map(drop)
+    query(sql).rows(id_rows(ids))
 }
 
 /// The topics that have rows. It costs one index probe a topic, however deep the outbox is.
@@ -132,7 +136,7 @@ pub(super) struct Share {
     pub(super) events: bool,
 }
 
-/// The ids and sizes of a topic's oldest rows.
+/// The ids and sizes of a topic's oldest rows. A small command is mostly headers and ids.
 pub(super) async fn due(
     db: &impl ConnectionTrait,
     topic: &str,
@@ -140,7 +144,7 @@ pub(super) async fn due(
     limit: usize,
 ) -> Result<Vec<(i64, i64)>, DbErr> {
     query(
-        "SELECT id, CAST(octet_length(data) AS bigint) FROM sagamill_outbox
+        "SELECT id, CAST(octet_length(data) + CASE WHEN is_event THEN 0 ELSE 2048 END AS bigint) FROM sagamill_outbox
          WHERE topic = $1 AND ($2 >> CAST(shard AS integer)) & 1 = 1
            AND (due_at <= $3 OR created_at <= $4) AND CASE WHEN is_event THEN $5 ELSE $6 END
          ORDER BY id LIMIT $7",
@@ -276,4 +280,10 @@ pub(crate) async fn unsent_of_run(
 pub(crate) async fn depth(db: &impl ConnectionTrait, most: i64) -> Result<i64, DbErr> {
     let sql = "SELECT count(*) FROM (SELECT 1 FROM sagamill_outbox ORDER BY topic, id LIMIT $1) AS pending";
     Ok(query(sql).bind(most).first(db).await?.unwrap_or_default())
+}
+
+/// Fails if the database has no outbox.
+#[cfg(feature = "server")]
+pub(crate) async fn require_tables(db: &impl ConnectionTrait) -> Result<(), DbErr> {
+    sql::command(db, "SELECT 1 FROM sagamill_outbox, sagamill_streams WHERE false").await
 }

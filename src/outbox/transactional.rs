@@ -7,16 +7,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::lane::{PAGE_ROWS, page};
-use super::numbering;
 use super::relay::Relay;
 use super::shards::Shards;
 use super::table::{self, Share};
+use super::{leases, numbering};
 use crate::backoff::Backoff;
 use crate::kafka::{SendError, Transactions};
-use crate::sql::query;
 
 /// How long a topic that failed is passed over, so that the others move.
 const REST: Duration = Duration::from_secs(1);
@@ -53,7 +51,7 @@ async fn hold(
     troubles: &mut HashMap<String, Trouble>,
     backoff: &mut Backoff,
 ) -> anyhow::Result<()> {
-    let id = format!("sagamill.outbox.{}.{shard}", outbox_identity(relay).await?.simple());
+    let id = format!("sagamill.outbox.{}.{shard}", leases::identity(&relay.db).await?.simple());
     let (transactions, receipt) = Transactions::take_over(&relay.kafka, &id).await?;
     if let Some(receipt) = receipt {
         let Receipt { topic, rows } =
@@ -115,16 +113,4 @@ async fn send_page(
         _ => relay.kafka.doubt_topic(topic),
     }
     Ok(committed.map(|()| true)?)
-}
-
-/// A random name that this database keeps, so that no two outboxes share a transactional id.
-async fn outbox_identity(relay: &Relay) -> anyhow::Result<Uuid> {
-    query(
-        "INSERT INTO sagamill_leases AS l (name, holder, expires_at) VALUES ('identity', $1, 0)
-         ON CONFLICT (name) DO UPDATE SET holder = l.holder RETURNING holder",
-    )
-    .bind(Uuid::new_v4())
-    .first(&relay.db)
-    .await?
-    .context("the upsert returned no row")
 }

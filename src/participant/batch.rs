@@ -36,10 +36,11 @@ pub(super) async fn answer(dispatcher: &Dispatcher, jobs: Vec<Job>) {
     let verdicts = match jobs.len() {
         1 => sql::persist("answer a command", || transact(service, &jobs)).await.unwrap_or_else(
             |error| {
-                vec![Verdict::Answered(Some(Outcome::Error(Failure::new(
-                    "error",
-                    error.to_string(),
-                ))))]
+                let message = match error {
+                    DbErr::Custom(message) => message,
+                    other => other.to_string(),
+                };
+                vec![Verdict::Answered(Some(Outcome::Error(Failure::new("error", message))))]
             },
         ),
         _ => transact(service, &jobs)
@@ -84,19 +85,9 @@ async fn transact(service: &Service, jobs: &[Job]) -> Result<Vec<Verdict>, DbErr
                     published: published.clone(),
                 };
                 let (handler, span) = (&participant.commands[&command.name], command_span(command));
-                let outcome = outcome(if in_company {
-                    let stalled = || DbErr::Custom("a handler stalled its batch".into());
-                    handler
-                        .run(tx, &command.data, STALL)
-                        .instrument(span)
-                        .await
-                        .ok_or_else(stalled)?
-                } else {
-                    handler
-                        .run_within(tx, &command.data, participant.handler_timeout)
-                        .instrument(span)
-                        .await
-                });
+                // One that runs out of time may have a statement under way, so the transaction goes too.
+                let answer = handler.run(tx, &command.data, patience).instrument(span).await;
+                let outcome = outcome(answer.map_err(|late| DbErr::Custom(late.to_string()))?);
                 if !matches!(outcome, Outcome::Succeeded(_)) {
                     sql::command(&*transaction, "ROLLBACK TO SAVEPOINT sagamill_command").await?;
                 }

@@ -15,7 +15,6 @@ use crate::inbox::settled::{self, Settled};
 use crate::kafka::{Kafka, Receipt, SendError, Subscription};
 use crate::message::{Command, Failure, Outcome, Record, command_topic};
 use crate::parked::{self, Kind};
-use crate::sql;
 
 const EXTERNAL_CALLS: usize = 64;
 const REPLY_ATTEMPTS: u32 = 10;
@@ -109,16 +108,9 @@ impl Dispatcher {
             Err(unreadable) => {
                 return self.spawn(async move {
                     let (service, (record, cause)) = (&this.service, &*unreadable);
-                    let park = || {
-                        parked::park(
-                            &service.db,
-                            &service.participant.name,
-                            Kind::Command,
-                            record,
-                            cause,
-                        )
-                    };
-                    sql::insist("park a command", park).await;
+                    let (name, cause) = (&service.participant.name, cause.to_string());
+                    parked::insist_on_parking(&service.db, name, Kind::Command, record, &cause)
+                        .await;
                     origin.finish();
                 });
             }

@@ -29,6 +29,10 @@ pub(super) fn event_span(event: &Event) -> Span {
     tracing::info_span!("event", "type" = event.name, topic = event.topic, traceparent)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the handler took more than {0:?}")]
+pub(super) struct TooSlow(Duration);
+
 /// A user's function, with its types erased. `C` is what it works in.
 pub(super) struct Handler<C>(
     Arc<dyn Fn(C, Json) -> BoxFuture<'static, Answer<Json>> + Send + Sync>,
@@ -53,16 +57,16 @@ impl<C: Send + 'static> Handler<C> {
         }))
     }
 
-    /// A panic is an error like any other. Nothing if the handler is still at work after `limit`.
+    /// A panic is an error like any other.
     pub(super) async fn run(
         &self,
         context: C,
         data: &Json,
         limit: Duration,
-    ) -> Option<Answer<Json>> {
+    ) -> Result<Answer<Json>, TooSlow> {
         let guarded = AssertUnwindSafe((self.0)(context, data.clone())).catch_unwind();
-        let ended = tokio::time::timeout(limit, guarded).await.ok()?;
-        Some(ended.unwrap_or_else(|_| Err(anyhow!("the handler panicked").into())))
+        let ended = tokio::time::timeout(limit, guarded).await.map_err(|_| TooSlow(limit))?;
+        Ok(ended.unwrap_or_else(|_| Err(anyhow!("the handler panicked").into())))
     }
 
     /// Like [`Handler::run`], where running out of time is an error too.
@@ -72,7 +76,6 @@ impl<C: Send + 'static> Handler<C> {
         data: &Json,
         limit: Duration,
     ) -> Answer<Json> {
-        let too_slow = || Err(anyhow!("the handler took more than {limit:?}").into());
-        self.run(context, data, limit).await.unwrap_or_else(too_slow)
+        self.run(context, data, limit).await.unwrap_or_else(|late| Err(anyhow!(late).into()))
     }
 }

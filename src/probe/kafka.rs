@@ -12,7 +12,7 @@ use crate::kafka::{Kafka, KafkaSettings, Receipt, Subscription};
 use crate::message::{Envelope, Headers, Record, Reply, command_topic, header};
 
 /// Where a probe's replies go, so that no orchestrator sees them.
-pub const REPLY_TOPIC: &str = "sagamill.probe.replies";
+const REPLY_TOPIC: &str = "sagamill.probe.replies";
 const AN_HOUR_MS: &str = "3600000";
 
 /// The participant's command topic, and the probe's reply topic.

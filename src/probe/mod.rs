@@ -13,7 +13,6 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
-pub use kafka::REPLY_TOPIC;
 pub use report::{Finding, Report, Rule, Verdict};
 pub use sample::Sample;
 

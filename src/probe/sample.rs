@@ -78,7 +78,7 @@ impl Sample {
     }
 
     /// The action's data, as one run would send it.
-    pub fn preview(&self) -> anyhow::Result<Json> {
+    pub(crate) fn preview(&self) -> anyhow::Result<Json> {
         Ok(self.content(Phase::Action, Uuid::now_v7(), None)?.data)
     }
 
@@ -136,7 +136,7 @@ impl FileStep {
         given_data: Option<&Json>,
     ) -> anyhow::Result<(Json, Headers)> {
         let base = Scope { input: Some(&self.input), ..Scope::default() };
-        let key = self.definition.key.as_ref().map(|key| key.render_text(&base)).transpose()?;
+        let key = self.definition.key.as_ref().map(|key| key.render_key(&base)).transpose()?;
         let key = key.unwrap_or_else(|| id.to_string());
         let run = RunFacts { id, key: &key, started_at: self.started_at, reason: None };
         let base = Scope { run: Some(run), ..base };
@@ -162,10 +162,7 @@ impl FileStep {
         let items = items(command, &scope)?;
         let item = items.as_ref().map(|items| items.value().get(0).context("for_each is empty"));
         let scope = Scope { item: item.transpose()?.map(|item| (0, item)), ..scope };
-        let call = match (phase, &command.compensation) {
-            (Phase::Compensation, Some(compensation)) => compensation,
-            _ => &command.action,
-        };
+        let call = command.call(phase == Phase::Compensation);
         let mut headers = Headers::default();
         for (name, value) in &call.headers {
             headers.push(name.clone(), value.render_text(&scope)?);

@@ -12,12 +12,9 @@ use super::{ServerSettings, load_sagas};
 use crate::api::{self, Api};
 use crate::dashboard;
 use crate::definition::Definition;
-use crate::engine::Engine;
+use crate::engine::{Engine, STACK_BYTES};
 use crate::kafka::{Kafka, KafkaSettings};
 use crate::sql::DatabaseSettings;
-
-/// Expressions are evaluated on the engine's thread, and a deep one needs more than the default.
-const ENGINE_STACK: usize = 16 * 1024 * 1024;
 
 /// An orchestrator that runs on threads of its own. Dropping it begins its shutdown.
 pub struct Server {
@@ -58,7 +55,7 @@ impl Server {
         let stop = stop.drop_guard();
         std::thread::Builder::new()
             .name("engine".into())
-            .stack_size(ENGINE_STACK)
+            .stack_size(STACK_BYTES)
             .spawn(move || actix::System::new().block_on(serve()))?;
         Ok(Self { address, engine: started.await??, stop, stopped })
     }
@@ -92,8 +89,7 @@ async fn launch(
     let address = listener.local_addr()?;
     let node = settings.engine.node_id.clone().unwrap_or_else(|| default_node_id(address));
     let kafka = Kafka::new(kafka)?;
-    let db = database.connect_own().await.context("cannot open the database")?;
-    let engine = Engine::launch(&settings.engine, node, db, kafka, definitions).await?;
+    let engine = Engine::launch(&settings.engine, node, &database, kafka, definitions).await?;
     let workers =
         std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
     let api = Api::new(engine.clone(), settings.access);

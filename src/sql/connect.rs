@@ -13,6 +13,11 @@ use sea_orm_migration::MigratorTrait;
 
 use super::errors::{answered, recently_silent};
 
+/// The default, pglz, would take most of the time of a run with large data.
+#[cfg(feature = "server")]
+const LZ4: &str = "SELECT set_config(name, 'lz4', false) FROM pg_settings
+                   WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)";
+
 /// Which database to use.
 #[derive(Clone, clap::Args)]
 pub struct DatabaseSettings {
@@ -72,13 +77,23 @@ impl DatabaseSettings {
         options.map_sqlx_postgres_pool_opts(|pool| {
             distrust_silence(pool).after_connect(|connection, _| {
                 let settings =
-                    super::own_settings("SET") + "SET plan_cache_mode = force_generic_plan";
+                    super::own_settings("SET") + "SET plan_cache_mode = force_generic_plan;" + LZ4;
                 Box::pin(async move {
                     sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(connection).await.map(drop)
                 })
             })
         });
         Database::connect(options).await
+    }
+
+    /// The pool less one connection, and that one, unless it is the only one.
+    #[cfg(feature = "server")]
+    pub(crate) fn set_one_apart(&self) -> Result<(Self, Option<Self>), DbErr> {
+        let of = |pool_size| Self { pool_size, ..self.clone() };
+        Ok(match self.options()?.get_max_connections() {
+            Some(size @ 2..) => (of(size - 1), Some(of(1))),
+            _ => (of(1), None),
+        })
     }
 }
 

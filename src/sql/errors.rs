@@ -46,7 +46,13 @@ pub(crate) fn is_transient(error: &DbErr) -> bool {
                 !code.parse().is_ok_and(|code: u32| matches!(code & 0xff, 18..=20))
             }
         }
-        sqlx::Error::Encode(_) | sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. } => false,
+        sqlx::Error::Encode(_)
+        | sqlx::Error::Decode(_)
+        | sqlx::Error::ColumnDecode { .. }
+        | sqlx::Error::ColumnNotFound(_)
+        | sqlx::Error::ColumnIndexOutOfBounds { .. }
+        | sqlx::Error::TypeNotFound { .. }
+        | sqlx::Error::RowNotFound => false,
         _ => true,
     }
 }

@@ -2,103 +2,25 @@
 
 mod connect;
 mod errors;
+mod query;
 mod rows;
 
 pub(crate) use connect::commit;
 pub use connect::{DatabaseSettings, begin, connect, migrate};
 pub(crate) use errors::{answered, insist, is_outage, persist};
+pub(crate) use query::{Query, query, together};
 pub(crate) use rows::Rows;
 #[cfg(feature = "server")]
 pub(crate) use {connect::lock_schema, errors::is_transient, rows::RowsOf};
 
 use std::time::Duration;
 
-use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult,
-    QueryResult, Statement, TryGetableMany, Value,
-};
+use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr};
 
 /// Planner settings under which a statement stays on its index even if its plan was cached
 /// while the table was empty.
 const INDEXED_PLANS: [&str; 4] =
     ["enable_seqscan = off", "enable_hashjoin = off", "enable_mergejoin = off", "jit = off"];
-
-/// A statement in the SQL that both databases share. Besides `$1`, `$2`... it may use:
-///
-/// - `{rows}`: the [`Rows`] given to [`Query::rows`], as a table named `r`;
-/// - `{now}`: the database's time in milliseconds;
-/// - `{for_update}`: a row lock, which SQLite's one writer does not need.
-pub(crate) struct Query<'a> {
-    sql: &'a str,
-    values: Vec<Value>,
-    rows: Option<Rows>,
-}
-
-pub(crate) fn query(sql: &str) -> Query<'_> {
-    Query { sql, values: Vec::new(), rows: None }
-}
-
-impl Query<'_> {
-    pub(crate) fn bind(mut self, value: impl Into<Value>) -> Self {
-        self.values.push(value.into());
-        self
-    }
-
-    pub(crate) fn rows(self, rows: impl Into<Rows>) -> Self {
-        Self { rows: Some(rows.into()), ..self }
-    }
-
-    /// Nothing if there are no rows to work on.
-    fn statement(mut self, backend: DbBackend) -> Option<Statement> {
-        let (now, for_update) = match backend {
-            DbBackend::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS integer)", ""),
-            _ => ("(date_part('epoch', statement_timestamp()) * 1000)::bigint", "FOR UPDATE"),
-        };
-        let mut sql = self.sql.replace("{now}", now).replace("{for_update}", for_update);
-        if let Some(rows) = self.rows {
-            sql = sql.replace("{rows}", &rows.into_table(backend, &mut self.values)?);
-        }
-        Some(Statement::from_sql_and_values(backend, sql, self.values))
-    }
-
-    /// Returns how many rows were touched.
-    pub(crate) async fn run(self, db: &impl ConnectionTrait) -> Result<u64, DbErr> {
-        match self.statement(db.get_database_backend()) {
-            Some(statement) => Ok(answered(db.execute_raw(statement)).await?.rows_affected()),
-            None => Ok(0),
-        }
-    }
-
-    async fn results(self, db: &impl ConnectionTrait) -> Result<Vec<QueryResult>, DbErr> {
-        match self.statement(db.get_database_backend()) {
-            Some(statement) => answered(db.query_all_raw(statement)).await,
-            None => Ok(Vec::new()),
-        }
-    }
-
-    /// Each row as a value or a tuple.
-    pub(crate) async fn all<T: TryGetableMany>(
-        self,
-        db: &impl ConnectionTrait,
-    ) -> Result<Vec<T>, DbErr> {
-        self.results(db).await?.iter().map(QueryResult::try_get_many_by_index).collect()
-    }
-
-    pub(crate) async fn first<T: TryGetableMany>(
-        self,
-        db: &impl ConnectionTrait,
-    ) -> Result<Option<T>, DbErr> {
-        Ok(self.all(db).await?.into_iter().next())
-    }
-
-    /// Each row as a struct, by column name.
-    pub(crate) async fn models<T: FromQueryResult>(
-        self,
-        db: &impl ConnectionTrait,
-    ) -> Result<Vec<T>, DbErr> {
-        self.results(db).await?.iter().map(|row| T::from_query_result(row, "")).collect()
-    }
-}
 
 pub(crate) fn is_postgres(db: &impl ConnectionTrait) -> bool {
     db.get_database_backend() == DbBackend::Postgres

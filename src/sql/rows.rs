@@ -3,7 +3,6 @@ use sea_orm::{DbBackend, Value};
 use uuid::Uuid;
 
 /// Values passed to a statement as a table, so that it is one prepared statement at any size.
-/// The table also has a column `n` that counts the rows in order.
 pub(crate) struct Rows(Vec<Column>);
 
 struct Column {
@@ -92,18 +91,29 @@ impl Rows {
         RowsOf { items, columns: Vec::new() }
     }
 
-    /// The SQL for the table, with its values added to `bound`. Nothing if there are no rows.
-    pub(super) fn into_table(self, backend: DbBackend, bound: &mut Vec<Value>) -> Option<String> {
-        self.0.first()?.values.first()?;
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().all(|column| column.values.is_empty())
+    }
+
+    /// Adds a column `n` that counts the rows in order.
+    pub(super) fn numbered(mut self) -> Self {
+        let values = (0..self.0[0].values.len() as i64).map(Value::from).collect();
+        self.0.push(Column { name: "n", kind: Kind::Int, nullable: false, values });
+        self
+    }
+
+    /// The SQL for the table, with its values added to `bound`.
+    pub(super) fn into_table(self, backend: DbBackend, bound: &mut Vec<Value>) -> String {
         let (fields, from) = match backend {
             DbBackend::Sqlite => self.bind_as_json(bound),
             _ => self.bind_as_arrays(bound),
         };
-        Some(format!("(SELECT {}, n FROM {from}) AS r", fields.join(", ")))
+        format!("(SELECT {} FROM {from}) AS r", fields.join(", "))
     }
 
+    /// `unnest` is in a select list, because in `FROM` PostgreSQL would first store each cell as a row.
     fn bind_as_arrays(self, bound: &mut Vec<Value>) -> (Vec<String>, String) {
-        let (mut fields, mut arrays, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
         for column in self.0 {
             let (array, sql_type, null) = match column.kind {
                 Kind::Int => (ArrayType::BigInt, "bigint", "-1"),
@@ -112,12 +122,10 @@ impl Rows {
                 Kind::Bytes => (ArrayType::Bytes, "bytea", "''"),
             };
             fields.push(column.field(column.name, null));
-            names.push(column.name);
             bound.push(Value::Array(array, Some(Box::new(column.values))));
-            arrays.push(format!("${}::{sql_type}[]", bound.len()));
+            arrays.push(format!("unnest(${}::{sql_type}[]) AS {}", bound.len(), column.name));
         }
-        let (arrays, names) = (arrays.join(", "), names.join(", "));
-        (fields, format!("unnest({arrays}) WITH ORDINALITY AS u({names}, n)"))
+        (fields, format!("(SELECT {}) AS u", arrays.join(", ")))
     }
 
     fn bind_as_json(self, bound: &mut Vec<Value>) -> (Vec<String>, String) {
@@ -141,7 +149,7 @@ impl Rows {
             }
         }
         bound.push(serde_json::Value::from(rows).to_string().into());
-        (fields, format!("(SELECT key AS n, value FROM jsonb_each(${}))", bound.len()))
+        (fields, format!("jsonb_each(${})", bound.len()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sea_orm::{ConnectionTrait, DbErr};
 
 use crate::machine::Status;
-use crate::sql::{self, Rows, query};
+use crate::sql::{self, Query, Rows, query};
 
 #[derive(Default)]
 pub(super) struct Shifts<'a>(BTreeMap<(&'a str, Status), i64>);
@@ -15,7 +15,7 @@ impl<'a> Shifts<'a> {
         *self.0.entry((saga, status)).or_default() += runs;
     }
 
-    pub(super) async fn apply(self, tx: &impl ConnectionTrait, slot: i64) -> Result<(), DbErr> {
+    pub(super) fn apply(self, slot: i64) -> Query<'static> {
         let shifts: Vec<_> = self.0.into_iter().filter(|(_, runs)| *runs != 0).collect();
         query(
             "INSERT INTO sagamill_counts AS c (saga, status, slot, runs, arrived)
@@ -31,9 +31,6 @@ impl<'a> Shifts<'a> {
                 .text("status", |((_, status), _)| <&str>::from(status))
                 .int("runs", |(_, runs)| *runs),
         )
-        .run(tx)
-        .await
-        .map(drop)
     }
 }
 

@@ -7,7 +7,7 @@ use super::runs::id_rows;
 use super::{from_json, to_json};
 use crate::machine::{Record, RunId, Slot};
 use crate::message::{Json, Timestamp};
-use crate::sql::{self, Rows, query};
+use crate::sql::{self, Query, Rows, query};
 
 /// One row that a commit wrote, by which it can be recognised afterwards.
 #[derive(Debug, Clone, Copy)]
@@ -17,12 +17,9 @@ pub(crate) struct Mark {
     batch: i64,
 }
 
-pub(super) async fn append(
-    tx: &impl ConnectionTrait,
-    records: &[(RunId, &Record)],
-) -> Result<Option<Mark>, DbErr> {
+pub(super) fn append(records: &[(RunId, &Record)]) -> (Query<'static>, Option<Mark>) {
     let batch = fastrand::i64(1..);
-    query(
+    let insert = query(
         "INSERT INTO sagamill_inbox (run, position, at, batch, entries, slot, data)
          SELECT run, place, at, $1, entries, slot, data FROM {rows}",
     )
@@ -35,10 +32,10 @@ pub(super) async fn append(
             .text("entries", |(_, record)| to_json(&record.entries))
             .opt_text("slot", |(_, record)| record.kept.as_ref().map(|(slot, _)| to_json(slot)))
             .opt_text("data", |(_, record)| record.kept.as_ref().map(|(_, data)| data.as_str())),
-    )
-    .run(tx)
-    .await?;
-    Ok(records.first().map(|(run, record)| Mark { run: *run, position: record.position, batch }))
+    );
+    let mark =
+        |(run, record): &(RunId, &Record)| Mark { run: *run, position: record.position, batch };
+    (insert, records.first().map(mark))
 }
 
 impl Mark {

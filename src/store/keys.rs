@@ -70,12 +70,12 @@ impl<'a> Moves<'a> {
         )
         .all(tx)
         .await?;
-        let (mut queues, mut turns) = (BTreeMap::new(), Vec::new());
+        let (mut queues, mut left) = (BTreeMap::new(), Vec::new());
         for (key, accepted, open, streams) in keys {
             let change = &self.0[key.as_str()];
             let is_free = open == change.joining;
             if let Some(streams) = change.streams.as_ref().filter(|_| !is_free) {
-                turns.extend(hand_over(tx, &key, streams, now).await?);
+                left.push((key.clone(), streams));
             }
             if change.joining > 0 {
                 let streams = is_free
@@ -86,7 +86,7 @@ impl<'a> Moves<'a> {
                 );
             }
         }
-        Ok((Queues(queues), turns))
+        Ok((Queues(queues), hand_over(tx, &left, now).await?))
     }
 }
 
@@ -99,25 +99,25 @@ impl Queues {
     }
 }
 
-/// Gives the key to the run that has waited longest. Its timer makes the turn survive a crash.
+/// Gives each key to the run that has waited longest. Its timer makes the turn survive a crash.
 async fn hand_over(
     tx: &impl ConnectionTrait,
-    key: &str,
-    streams: &Streams,
+    left: &[(String, &Streams)],
     now: Timestamp,
-) -> Result<Option<RunId>, DbErr> {
-    let next: Option<Uuid> = query(
-        "UPDATE sagamill_runs SET streams = $2, wake_at = $3, revision = revision + 1
-         WHERE id = (SELECT id FROM sagamill_runs WHERE key = $1 AND streams IS NULL AND ended_at IS NULL
-                     ORDER BY place LIMIT 1 {for_update})
-         RETURNING id",
+) -> Result<Vec<RunId>, DbErr> {
+    let next: Vec<Uuid> = query(
+        "WITH front AS MATERIALIZED (
+             SELECT (SELECT id FROM sagamill_runs WHERE key = r.key AND streams IS NULL AND ended_at IS NULL
+                     ORDER BY place LIMIT 1 {for_update}) AS run, counters
+             FROM {rows})
+         UPDATE sagamill_runs SET streams = counters, wake_at = $1, revision = revision + 1
+         FROM front WHERE id = front.run RETURNING id",
     )
-    .bind(key)
-    .bind(to_json(streams))
     .bind(super::runs::at_once(now).0)
-    .first(tx)
+    .rows(Rows::of(left).text("key", |(key, _)| key).text("counters", |(_, streams)| to_json(streams)))
+    .all(tx)
     .await?;
-    Ok(next.map(RunId))
+    Ok(next.into_iter().map(RunId).collect())
 }
 
 /// Makes each idle key's next run begin new command streams.

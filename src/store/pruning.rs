@@ -76,7 +76,7 @@ pub(crate) async fn runs(
     let mut shifts = Shifts::default();
     shifts.add(saga, status, -(gone.len() as i64));
     // A slot that no committer has, so that pruning never keeps one waiting.
-    shifts.apply(tx, -2).await?;
+    shifts.apply(-2).run(tx).await?;
     Ok(ids.into_iter().max())
 }
 

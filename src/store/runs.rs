@@ -1,6 +1,5 @@
 //! Each run's row.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use crate::definition::Definition;
 use crate::machine::{Run, RunId};
 use crate::message::{Timestamp, TraceParent};
 use crate::outbox::Shards;
-use crate::sql::{Rows, RowsOf, query};
+use crate::sql::{Query, Rows, RowsOf, query};
 
 /// A `wake_at` that every node sees as past, however their readings of the clock differ.
 pub(crate) fn at_once(now: Timestamp) -> Timestamp {
@@ -32,10 +31,7 @@ fn changing<'a, T>(items: &'a [T], live: impl Fn(&'a T) -> &'a LiveRun + Copy) -
 }
 
 /// With each run, its place on its key and its idempotency token.
-pub(super) async fn insert(
-    tx: &impl ConnectionTrait,
-    runs: &[(&LiveRun, i64, Option<Uuid>)],
-) -> Result<(), DbErr> {
+pub(super) fn insert(runs: &[(&LiveRun, i64, Option<Uuid>)]) -> Query<'static> {
     query(
         "INSERT INTO sagamill_runs (id, revision, status, state, reason, ended_at, wake_at, place,
                                     token, shard, started_at, saga, version, key, traceparent, streams)
@@ -54,26 +50,17 @@ pub(super) async fn insert(
             .opt_text("traceparent", |(live, ..)| live.trace.map(|trace| trace.to_string()))
             .opt_text("streams", |(live, ..)| live.streams.as_ref().map(to_json)),
     )
-    .run(tx)
-    .await
-    .map(drop)
 }
 
 /// Writes the runs whose rows are still at the revision that they were read at, and names those.
-pub(super) async fn update(
-    tx: &impl ConnectionTrait,
-    sorted: &[&LiveRun],
-) -> Result<HashSet<RunId>, DbErr> {
-    let written: Vec<Uuid> = query(
+pub(super) fn update(sorted: &[&LiveRun]) -> Query<'static> {
+    query(
         "UPDATE sagamill_runs SET revision = r.revision + 1, status = r.status, state = r.state,
              reason = r.reason, ended_at = r.ended_at, wake_at = r.wake_at
          FROM {rows} WHERE sagamill_runs.id = r.id AND sagamill_runs.revision = r.revision
          RETURNING sagamill_runs.id",
     )
     .rows(changing(sorted, |live| live))
-    .all(tx)
-    .await?;
-    Ok(written.into_iter().map(RunId).collect())
 }
 
 #[derive(FromQueryResult)]

@@ -3,11 +3,12 @@
 //! Locks are taken in one order: signals, idempotency tokens, runs, keys. A run that holds its key
 //! is the only one to change on it, so its row's lock and revision order all writes to that key.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use sea_orm::{ConnectionTrait, DbErr};
+use uuid::Uuid;
 
 use super::counts::Shifts;
 use super::history::{self, Mark};
@@ -17,6 +18,7 @@ use super::waits::{self, Signal, Wait};
 use super::{LiveRun, Streams, runs};
 use crate::machine::{Decision, Effect, Input, RunId, Status};
 use crate::message::Timestamp;
+use crate::sql::{self, Query};
 
 /// How long one transaction may spend on new runs' first steps.
 const SEATING: Duration = Duration::from_millis(50);
@@ -64,19 +66,19 @@ impl Writer {
         Self { slot: fastrand::i64(0..64) }
     }
 
+    /// Also gives the writes that need no answer. The caller must run them in this transaction,
+    /// and can send its outbox rows in the same round trip.
     pub(crate) async fn write(
         &self,
         tx: &impl ConnectionTrait,
         changes: &[&Change],
         new_runs: &[&NewRun],
         now: Timestamp,
-    ) -> Result<Written, DbErr> {
+    ) -> Result<(Written, Vec<Query<'static>>), DbErr> {
         let listening =
             changes.iter().flat_map(|change| waits_of(change.live.run.id, &change.decision, true));
         waits::lock(tx, listening.map(|(signal, ..)| signal), false).await?;
-        let tokens = new_runs.iter().filter_map(|new| Some((new.live.run.id, new.token?)));
-        let repeats = starts::claim(tx, tokens.collect()).await?;
-        let applied = update_runs(tx, changes).await?;
+        let (applied, repeats) = contend(tx, changes, new_runs).await?;
         let changed: Vec<&Change> = changes
             .iter()
             .zip(&applied)
@@ -120,7 +122,6 @@ impl Writer {
             .zip(places)
             .map(|((live, _), (place, token))| (*live, place, token))
             .collect();
-        runs::insert(tx, &rows).await?;
 
         let mut shifts = Shifts::default();
         changed
@@ -143,9 +144,9 @@ impl Writer {
         let records = decided.iter().flat_map(|(live, decision)| {
             decision.records.iter().map(|record| (live.run.id, record))
         });
-        let mark = history::append(tx, &records.collect::<Vec<_>>()).await?;
-        shifts.apply(tx, self.slot).await?;
-        Ok(Written { applied, accepted, woken, mark })
+        let (history, mark) = history::append(&records.collect::<Vec<_>>());
+        let rest = vec![runs::insert(&rows), history, shifts.apply(self.slot)];
+        Ok((Written { applied, accepted, woken, mark }, rest))
     }
 }
 
@@ -158,17 +159,24 @@ impl Acceptance {
     }
 }
 
-/// Of two changes to one run, the second loses.
-async fn update_runs(tx: &impl ConnectionTrait, changes: &[&Change]) -> Result<Vec<bool>, DbErr> {
-    let mut seen = HashSet::new();
-    let mut sorted: Vec<&LiveRun> = changes
-        .iter()
-        .map(|change| &*change.live)
-        .filter(|live| seen.insert(live.run.id))
-        .collect();
-    sorted.sort_unstable_by_key(|live| live.run.id);
-    let mut written = runs::update(tx, &sorted).await?;
-    Ok(changes.iter().map(|change| written.remove(&change.live.run.id)).collect())
+/// Claims the new runs' tokens and updates the changed runs. Gives whether each change won, and
+/// the earlier runs of the tokens that were taken. Of two changes to one run, the second loses.
+async fn contend(
+    tx: &impl ConnectionTrait,
+    changes: &[&Change],
+    new_runs: &[&NewRun],
+) -> Result<(Vec<bool>, HashMap<RunId, Earlier>), DbErr> {
+    let mut claims: Vec<_> =
+        new_runs.iter().filter_map(|new| Some((new.live.run.id, new.token?))).collect();
+    claims.sort_by_key(|(_, token)| token.key);
+    let mut sorted: Vec<&LiveRun> = changes.iter().map(|change| &*change.live).collect();
+    sorted.sort_by_key(|live| live.run.id);
+    sorted.dedup_by_key(|live| live.run.id);
+    let won = sql::together(tx, vec![starts::claim(&claims), runs::update(&sorted)]).await?;
+    let mut won: HashSet<Uuid> = won.into_iter().collect();
+    claims.retain(|(run, _)| !won.contains(&run.0));
+    let applied = changes.iter().map(|change| won.remove(&change.live.run.id.0)).collect();
+    Ok((applied, starts::holders(tx, &claims).await?))
 }
 
 /// A run whose key is free takes its first steps in the commit that accepts it. They are left to

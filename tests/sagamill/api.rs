@@ -1,17 +1,21 @@
 //! The run routes and the limits, over HTTP.
 
 use reqwest::{Method, RequestBuilder};
+use sea_orm::ConnectionTrait;
 use serde_json::{Value, json};
-use testkit::{Api, Mode, eventually_eq, in_both_modes};
+use testkit::{Api, Mode, eventually_eq, in_both_modes, with_services};
 
 use crate::fixtures::{BENCHMARK, World};
 
 in_both_modes!(
     a_start_is_accepted_once_and_can_be_waited_for,
+    a_repeated_start_finds_its_run_after_the_saga_is_gone,
     runs_are_listed_by_page_and_filter,
     a_run_says_what_it_waits_for,
     bad_requests_are_told_what_is_wrong,
 );
+
+with_services!(a_search_on_a_crowded_key_pages_on_past_runs_that_do_not_match);
 
 /// Ends at once, with no participant.
 pub const ECHO: &str = "
@@ -75,6 +79,18 @@ async fn a_start_is_accepted_once_and_can_be_waited_for(mode: Mode) {
     assert_eq!(response.status(), 200);
     let text = response.text().await.unwrap();
     assert!(text.contains(&format!(r#""input":{input},"output":{input}"#)), "{text}");
+}
+
+async fn a_repeated_start_finds_its_run_after_the_saga_is_gone(mode: Mode) {
+    let mut world = World::new(mode, &[APPROVAL]).await;
+    let send = async |api: &Api, key: &str| {
+        Api::send(start(api, "approval", json!({"key": "a"})).header("Idempotency-Key", key)).await
+    };
+    let (_, first) = send(&world, "k").await;
+    world.restart_with(&[ECHO]).await;
+    let (status, again) = send(&world, "k").await;
+    assert_eq!((status, &again["id"]), (202, &first["id"]));
+    assert_eq!(send(&world, "another").await.0, 404);
 }
 
 async fn runs_are_listed_by_page_and_filter(mode: Mode) {
@@ -226,4 +242,19 @@ async fn a_database_that_stalls_gives_429_and_503_with_retry_after() {
     assert_eq!(statuses, [429, 503].into());
     stall.rollback().await.unwrap();
     assert_eq!(world.play("echo", json!({"key": "after"})).await["status"], "completed");
+}
+
+async fn a_search_on_a_crowded_key_pages_on_past_runs_that_do_not_match() {
+    let world =
+        World::new(Mode::Real, &["{saga: nap, key: k, steps: [{step: nap, sleep: 1h}]}"]).await;
+    let holder = world.start("nap", json!({})).await;
+    let crowd = "INSERT INTO sagamill_runs (id, revision, place, shard, started_at, saga, version, key, status, state)
+                 SELECT overlay(gen_random_uuid()::text PLACING 'f' FROM 1)::uuid, 0, n + 1, 0, 0, saga, version, key, 'queued', '{}'
+                 FROM sagamill_runs, generate_series(1, 15000) AS n";
+    world.db().await.execute_unprepared(crowd).await.unwrap();
+    let first = world.get("/v1/runs?key=k&status=running").await;
+    assert_eq!(first["runs"], json!([]));
+    let cursor = first["next_cursor"].as_str().unwrap();
+    let second = world.get(&format!("/v1/runs?key=k&status=running&cursor={cursor}")).await;
+    assert_eq!((&second["runs"][0]["id"], &second["next_cursor"]), (&json!(holder), &Value::Null));
 }

@@ -1,38 +1,21 @@
 //! kill -9 under load.
 
-use std::collections::HashMap;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use futures::future::join_all;
 use sagamill::message::{Record, header};
-use sea_orm::{ConnectionTrait, DatabaseConnection, TransactionTrait};
+use sea_orm::{ConnectionTrait, TransactionTrait};
 use serde_json::json;
 use testkit::{
-    Api, Backing, Mode, Process, count, eventually, eventually_eq, free_port, in_both_modes, open,
-    rows,
+    Api, Backing, Mode, count, eventually, eventually_eq, free_port, in_both_modes, rows,
 };
 
-use crate::fixtures::{BENCHMARK, Node, World, sagamill, write_sagas};
+use crate::fixtures::{BENCHMARK, Node, World, assert_effects, ledger, sagamill, write_sagas};
 
 in_both_modes!(
     killing_the_orchestrator_or_a_participant_loses_no_run_and_repeats_no_effect,
     a_terminated_node_exits_cleanly
 );
-
-/// `examples/ledger.rs`, which `cargo test` builds, and a connection to its database.
-pub async fn ledger(backing: &Backing) -> (Process, DatabaseConnection) {
-    let url = backing.database("ledger").await;
-    let mut command = Process::command(
-        Path::new(env!("CARGO_BIN_EXE_sagamill")).with_file_name("examples/ledger"),
-    );
-    command.envs(backing.kafka_env()).env("SAGAMILL_DATABASE_URL", &url);
-    let db = open(&url).await;
-    db.execute_unprepared("CREATE TABLE effects (run text NOT NULL, command text NOT NULL)")
-        .await
-        .unwrap();
-    (Process::spawn(command), db)
-}
 
 /// `sagamill dev` or `sagamill serve` on the benchmark's saga.
 async fn orchestrator(mode: Mode) -> (Node, Backing) {
@@ -47,32 +30,6 @@ async fn orchestrator(mode: Mode) -> (Node, Backing) {
         Mode::Real => Node::serve(&backing, &[]).await,
     };
     (node.ready().await, backing)
-}
-
-/// Checks that the ledger holds exactly what these runs should have left, and says whether each was to be rejected.
-pub async fn assert_effects(api: &Api, db: &DatabaseConnection, runs: &[(String, bool)]) {
-    let mut statuses = Vec::new();
-    for (id, _) in runs {
-        statuses.push(api.finished(id).await["status"].clone());
-    }
-    let mut effects = HashMap::<String, Vec<String>>::new();
-    for (run, command) in
-        rows::<(String, String)>(db, "SELECT run, command FROM effects ORDER BY command").await
-    {
-        effects.entry(run).or_default().push(command);
-    }
-    for ((id, rejected), status) in runs.iter().zip(statuses) {
-        let expected = match rejected {
-            false => ("completed", "EnrolInRanking OpenAccount ReserveSeat"),
-            true => ("compensated", "CloseAccount OpenAccount ReleaseSeat ReserveSeat"),
-        };
-        assert_eq!(
-            (status.as_str().unwrap(), effects.remove(id).unwrap_or_default().join(" ").as_str()),
-            expected,
-            "{id}"
-        );
-    }
-    assert_eq!(effects, HashMap::new(), "effects of runs that nobody was told of");
 }
 
 async fn killing_the_orchestrator_or_a_participant_loses_no_run_and_repeats_no_effect(mode: Mode) {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use futures::future::join_all;
 use reqwest::Method;
 use sagamill::message::{Headers, Record};
 use sagamill::participant::{NewEvent, Participant, Tx};
+use sea_orm::{ConnectionTrait, Statement};
 use serde_json::{Value, json};
 use testkit::{Api, Mode, eventually, eventually_eq, in_both_modes};
 
@@ -23,6 +25,7 @@ in_both_modes!(
     a_gap_is_reported_skipped_and_what_comes_from_it_parked,
     a_service_applies_events_once_in_order_and_publishes_its_own,
     an_event_that_keeps_failing_is_parked_once_and_can_be_replayed,
+    an_event_whose_handler_misreads_a_row_or_hangs_in_sql_is_parked,
     a_streams_opening_gap_is_skipped_in_time,
 );
 
@@ -308,6 +311,22 @@ async fn an_event_that_keeps_failing_is_parked_once_and_can_be_replayed(mode: Mo
         notes(&db, "o-1").await
     })
     .await;
+}
+
+async fn an_event_whose_handler_misreads_a_row_or_hangs_in_sql_is_parked(mode: Mode) {
+    let world = World::new(mode, &[]).await;
+    let db = service_db(&world.backing).await;
+    let ask = async |tx: Tx, sql: String| {
+        let row = tx.query_one_raw(Statement::from_string(tx.get_database_backend(), sql)).await?;
+        Ok(row.unwrap().try_get::<String>("", "misspelt").map(drop)?)
+    };
+    let asking = mail().on_event("orders", "Ask", ask).handler_timeout(Duration::from_millis(500));
+    world.serve(asking, &db);
+    let asks = [(1, "SELECT 'x' AS spelt"), (2, "SELECT pg_sleep(600)")];
+    let asks = asks.map(|(sequence, sql)| event("orders", "o-1", sequence, "Ask", json!(sql)));
+    send(&world, asks.into_iter().chain([order_event(3, "OrderPlaced")])).await;
+    eventually_eq("notes", vec!["placed".to_owned()], async || notes(&db, "o-1").await).await;
+    assert_eq!(sagamill::parked::list(&db, None, 9, 100).await.unwrap().len(), 2);
 }
 
 async fn a_streams_opening_gap_is_skipped_in_time(mode: Mode) {

@@ -16,7 +16,7 @@ const SAGA: &str = r#"
 saga: pay
 defaults: {timeout: 1s, attempts: 2, backoff: 10ms}
 steps:
-  - {step: 결제, participant: bank, action: Charge, compensation: Refund}
+  - {step: 결제, participant: bank, action: Charge, compensation: Refund, headers: {Idempotency-Key: mine}}
 output: ${steps["결제"]}
 "#;
 
@@ -48,7 +48,8 @@ async fn statuses_map_to_outcomes_and_secrets_stay_out_of_the_api(mode: Mode) {
         settings.engine.participant_url = vec![("bank".into(), url)];
         settings.engine.participant_header =
             vec![("bank".into(), "Authorization: Bearer s3cret".into())];
-        settings.engine.participant_rejects = vec![("bank".into(), "402, 422".into())];
+        settings.engine.participant_rejects =
+            vec![("bank".into(), "402, 409".into()), ("bank".into(), "422".into())];
     })
     .await;
 
@@ -58,7 +59,10 @@ async fn statuses_map_to_outcomes_and_secrets_stay_out_of_the_api(mode: Mode) {
     assert_eq!(path, "/v2/Charge");
     assert_eq!(headers.get("authorization").unwrap(), "Bearer s3cret");
     assert_eq!(headers.get("ce-sagastep").unwrap(), "%EA%B2%B0%EC%A0%9C");
-    assert_eq!(headers.get("idempotency-key").unwrap(), headers.get("ce-id").unwrap());
+    assert!(
+        headers.get_all("idempotency-key").eq(headers.get_all("ce-id"))
+            && headers.contains_key("ce-id")
+    );
     assert_eq!(world.play("pay", json!({"status": 200, "body": "OK"})).await["output"], "OK");
 
     let calls = || {

@@ -11,8 +11,9 @@ use testkit::{
     Api, Backing, Mode, Process, Tap, count, eventually, eventually_eq, rows, with_services,
 };
 
-use crate::crashes::{assert_effects, ledger};
-use crate::fixtures::{BENCHMARK, Node, Puppet, Wire, World, event, sagamill, write_sagas};
+use crate::fixtures::{
+    BENCHMARK, Node, Puppet, Wire, World, assert_effects, event, ledger, sagamill, write_sagas,
+};
 
 with_services!(
     four_nodes_start_at_once_and_act_as_one,
@@ -21,7 +22,6 @@ with_services!(
     callers_who_hang_up_leave_nothing_open,
     starts_past_capacity_are_refused_and_the_accepted_finish,
     events_go_on_after_an_older_backup_is_restored,
-    a_search_on_a_crowded_key_pages_on_past_runs_that_do_not_match,
 );
 
 async fn four_nodes(sagas: &[&str]) -> (Vec<Node>, Backing) {
@@ -232,19 +232,4 @@ async fn events_go_on_after_an_older_backup_is_restored() {
     world.launch().await;
     world.play("tell", json!({})).await;
     eventually_eq("events heard", 4, heard).await;
-}
-
-async fn a_search_on_a_crowded_key_pages_on_past_runs_that_do_not_match() {
-    let world =
-        World::new(Mode::Real, &["{saga: nap, key: k, steps: [{step: nap, sleep: 1h}]}"]).await;
-    let holder = world.start("nap", json!({})).await;
-    let crowd = "INSERT INTO sagamill_runs (id, revision, place, shard, started_at, saga, version, key, status, state)
-                 SELECT overlay(gen_random_uuid()::text PLACING 'f' FROM 1)::uuid, 0, n + 1, 0, 0, saga, version, key, 'queued', '{}'
-                 FROM sagamill_runs, generate_series(1, 15000) AS n";
-    world.db().await.execute_unprepared(crowd).await.unwrap();
-    let first = world.get("/v1/runs?key=k&status=running").await;
-    assert_eq!(first["runs"], json!([]));
-    let cursor = first["next_cursor"].as_str().unwrap();
-    let second = world.get(&format!("/v1/runs?key=k&status=running&cursor={cursor}")).await;
-    assert_eq!((&second["runs"][0]["id"], &second["next_cursor"]), (&json!(holder), &Value::Null));
 }

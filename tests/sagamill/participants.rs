@@ -1,7 +1,7 @@
 //! The participant library behind the orchestrator, with messages lost, late and repeated.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -280,26 +280,25 @@ async fn an_unreadable_command_is_parked_and_blocks_nothing(mode: Mode) {
 async fn one_handlers_trouble_spares_the_rest_of_its_batch(mode: Mode) {
     let saga = "{saga: trip, steps: [{step: flight, participant: agency, action: Fly, compensation: Unfly, timeout: 5m, attempts: 1}]}";
     let world = World::new(mode, &[saga]).await;
-    let (db, stalls) = (service_db(&world.backing).await, Arc::new(AtomicUsize::new(0)));
-    let kinds = ["fine", "reject", "fine", "error", "panic", "fine", "swallow", "fine", "stall"];
+    let db = service_db(&world.backing).await;
+    let kinds =
+        ["fine", "reject", "fine", "error", "panic", "fine", "swallow", "fine", "stall", "slow"];
     let ids = join_all(kinds.map(|kind| world.start("trip", json!(kind)))).await;
     world.tap("agency.commands").at_least(kinds.len()).await;
-    let fly = move |tx: Tx, kind: String| {
-        let stalls = stalls.clone();
-        async move {
-            use sea_orm::ConnectionTrait;
-            note(&tx, &tx.call()?.command().run, "Fly").await?;
-            let refused = "INSERT INTO notes VALUES (NULL, NULL, NULL)";
-            match kind.as_str() {
-                "reject" => return reject("no", "no"),
-                "error" => tx.execute_unprepared(refused).await.map(drop)?,
-                "swallow" => drop(tx.execute_unprepared(refused).await),
-                "panic" => panic!("a handler's bug"),
-                "stall" if stalls.fetch_add(1, SeqCst) < 100 => std::future::pending().await,
-                _ => {}
-            }
-            Ok(())
+    let fly = move |tx: Tx, kind: String| async move {
+        use sea_orm::ConnectionTrait;
+        note(&tx, &tx.call()?.command().run, "Fly").await?;
+        let refused = "INSERT INTO notes VALUES (NULL, NULL, NULL)";
+        match kind.as_str() {
+            "reject" => return reject("no", "no"),
+            "error" => tx.execute_unprepared(refused).await.map(drop)?,
+            "swallow" => drop(tx.execute_unprepared(refused).await),
+            "panic" => panic!("a handler's bug"),
+            "stall" => std::future::pending().await,
+            "slow" => tx.execute_unprepared("SELECT pg_sleep(600)").await.map(drop)?,
+            _ => {}
         }
+        Ok(())
     };
     world.serve(agency().handle("Fly", fly).handler_timeout(Duration::from_secs(2)), &db);
     for (kind, id) in kinds.iter().zip(&ids) {

@@ -9,10 +9,7 @@ use crate::cli::terminal::{self, table};
 const EXCERPT: usize = 100;
 
 pub(super) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(EXCERPT) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
-    }
+    crate::definition::abridge(text, EXCERPT)
 }
 
 fn failure(error: &Value) -> String {

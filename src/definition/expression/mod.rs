@@ -60,13 +60,6 @@ impl Expression {
         }
     }
 
-    pub fn steps_read(&self) -> Vec<StepIndex> {
-        match &self.form {
-            Form::Path(path) => path.step().into_iter().collect(),
-            Form::Cel(program) => program.steps_read().collect(),
-        }
-    }
-
     pub fn error(&self, failure: Failure) -> EvalError {
         failure.at(&self.written, self.position, self.mentions.clone())
     }
@@ -129,7 +122,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    fn limit(cause: impl Into<String>) -> Self {
+    pub fn limit(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), limit: true, absent_step: None }
     }
 

@@ -15,7 +15,7 @@ use super::analysis::Reads;
 use super::values::{self, to_cel};
 use super::{Failure, JsonText};
 use crate::definition::visibility::Variable;
-use crate::definition::{Document, RunFacts, Scope, StepIndex};
+use crate::definition::{Document, RunFacts, Scope};
 use crate::limits;
 
 /// Rounds of all the comprehensions of one evaluation together.
@@ -40,10 +40,6 @@ pub(super) struct Program {
 impl Program {
     pub fn new(tree: IdedExpr, reads: Reads) -> Self {
         Self { tree: call(TO_JSON, tree), reads }
-    }
-
-    pub fn steps_read(&self) -> impl Iterator<Item = StepIndex> {
-        self.reads.steps.keys().copied()
     }
 
     /// Gives JSON text.

@@ -89,17 +89,6 @@ fn fields_fall_back_on_defaults() {
 }
 
 #[test]
-fn templates_know_the_steps_they_read() {
-    let saga = accepted(EVERYTHING);
-    let read = |template: &Template| template.steps_read().collect::<Vec<_>>();
-    let cancel = command(&saga, "book").compensation.as_ref().unwrap();
-    assert_eq!(read(cancel.with.as_ref().unwrap()), [4, 5]);
-    assert_eq!(read(saga.output.as_ref().unwrap()), [2]);
-    let StepKind::Publish(tell) = &saga.steps[8].kind else { panic!("not a publish") };
-    assert_eq!(read(&tell.with), [0, 2, 4, 5]);
-}
-
-#[test]
 fn line_ends_and_a_byte_order_mark_change_nothing() {
     let windows = accepted(&format!("\u{feff}{}", EVERYTHING.replace('\n', "\r\n")));
     let unix = accepted(EVERYTHING);

@@ -42,7 +42,7 @@ function describe(lane, run, end) {
     : lane.bars.map(closed);
   let state = bars.at(-1).state;
   if (open.some((task) => task.stuck)) state = 'stuck';
-  else if (!open.length && state !== 'succeeded' && step.status === 'resolved') state = 'resolved';
+  else if (!open.length && state !== 'succeeded' && step?.status === 'resolved') state = 'resolved';
   const tally = items
     ? `${count(items.get('succeeded')?.length ?? 0)} of ${count(lane.phase === 'action' ? (step.items ?? lane.items.size) : lane.items.size)}`
     : lane.sends > 1 && plural(lane.sends, 'attempt');
