@@ -20,5 +20,7 @@ COPY --from=build /out/ /usr/local/bin/
 WORKDIR /app
 COPY sagas sagas
 USER 10001
+# Beyond loopback, so the server asks for a token.
+ENV SAGAMILL_LISTEN=0.0.0.0:8080
 EXPOSE 8080
 CMD ["sagamill", "serve"]

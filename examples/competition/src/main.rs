@@ -14,7 +14,7 @@ use anyhow::Context;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sagamill::kafka::KafkaSettings;
 use sagamill::participant::{DatabaseSettings, stop_on_signal};
-use sagamill::server::{Server, ServerSettings};
+use sagamill::server::{AccessSettings, Server, ServerSettings};
 
 use crate::common::service::Host;
 
@@ -32,7 +32,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run one part by itself.
-    Serve(Serve),
+    Serve(Box<Serve>),
     /// Load a competition that is in play straight into the databases, and print its id.
     Seed(demo::Seed),
 }
@@ -54,6 +54,8 @@ struct Serve {
     /// A name for this process that no other has and that a restart keeps, so that it resumes at once.
     #[arg(long, env = "SAGAMILL_INSTANCE", value_name = "NAME")]
     instance: Option<String>,
+    #[command(flatten)]
+    access: AccessSettings,
     #[command(flatten)]
     database: DatabaseSettings,
     #[command(flatten)]
@@ -78,6 +80,7 @@ impl Shared {
         &self,
         listen: SocketAddr,
         instance: Option<String>,
+        access: AccessSettings,
         database: DatabaseSettings,
     ) -> anyhow::Result<Server> {
         anyhow::ensure!(
@@ -85,8 +88,12 @@ impl Shared {
             "there is no folder {}: run this from the repository's root, or pass --sagas",
             self.sagas.display()
         );
-        let mut settings =
-            ServerSettings { sagas: self.sagas.clone(), listen, ..ServerSettings::default() };
+        let mut settings = ServerSettings {
+            sagas: self.sagas.clone(),
+            listen,
+            access,
+            ..ServerSettings::default()
+        };
         settings.engine.node_id = instance;
         Server::start(settings, database, self.kafka.clone()).await
     }
@@ -97,7 +104,7 @@ fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 async fn serve(settings: Serve) -> anyhow::Result<()> {
-    let Serve { part, listen: address, instance, database, shared } = settings;
+    let Serve { part, listen: address, instance, access, database, shared } = settings;
     let address = address.unwrap_or_else(|| ([127, 0, 0, 1], 8080 + part as u16).into());
     let stop = stop_on_signal();
     let host = || {
@@ -115,7 +122,7 @@ async fn serve(settings: Serve) -> anyhow::Result<()> {
         Part::Asset => asset::serve(host()?).await,
         Part::Ranking => ranking::serve(host()?).await,
         Part::Orchestrator => {
-            let start = shared.orchestrate(address, instance, database);
+            let start = shared.orchestrate(address, instance, access, database);
             if let Some(server) = stop.run_until_cancelled(start).await.transpose()? {
                 stop.cancelled().await;
                 server.stop().await;
@@ -133,7 +140,7 @@ async fn main() -> ExitCode {
     let ended = match cli.command {
         Some(Command::Serve(settings)) => {
             sagamill::telemetry::init_logging();
-            serve(settings).await
+            serve(*settings).await
         }
         Some(Command::Seed(seed)) => seed.load().await.map(|id| println!("{id}")),
         None => {

@@ -58,11 +58,10 @@ impl Databases {
     }
 
     fn file(&self, name: &str) -> anyhow::Result<DatabaseSettings> {
-        let folder = self.data_dir.display().to_string();
+        let folder = self.data_dir.display();
         std::fs::create_dir_all(&self.data_dir)
             .with_context(|| format!("cannot create {folder}"))?;
-        let folder = folder.replace('%', "%25").replace('?', "%3F");
-        Ok(DatabaseSettings::new(format!("sqlite://{folder}/{name}.db"), 1))
+        Ok(DatabaseSettings::sqlite(&self.data_dir.join(format!("{name}.db"))))
     }
 }
 

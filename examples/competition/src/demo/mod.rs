@@ -77,8 +77,9 @@ pub async fn run(settings: Settings, brokers_given: bool) -> anyhow::Result<()> 
         services.spawn(asset::serve(second));
         services.spawn(ranking::serve(third));
         let show = async {
-            let started =
-                shared.orchestrate(address(0), None, databases.of_orchestrator()?).await?;
+            let started = shared
+                .orchestrate(address(0), None, Default::default(), databases.of_orchestrator()?)
+                .await?;
             let orchestrator = Client::new(server.insert(started).address())?;
             let stage = play::Stage { orchestrator, competition, asset, ranking };
             let kafka = if brokers_given { "Kafka" } else { "the embedded broker" };

@@ -1,10 +1,11 @@
 use std::cmp::Reverse;
+use std::time::Instant;
 
 use chrono::{TimeDelta, Utc};
 use futures::future::join_all;
 use sagamill::participant::{NewEvent, publish};
 use serde_json::{Value, json};
-use testkit::{Mode, Tap, eventually_eq, in_both_modes};
+use testkit::{Mode, PATIENCE, Tap, eventually_eq, in_both_modes};
 
 use crate::wire::Fault::{Delayed, Rejected, Unanswered};
 use crate::world::{SEED_MONEY, World, list, seed, user_and_total};
@@ -179,8 +180,9 @@ async fn nothing_counts_after_the_freeze_unless_it_is_undone(mode: Mode) {
     // Ada buys until the freeze stops her. The price then moves before anything is valued.
     wire.spoil(&key("cup"), "ValueAccounts", Delayed);
     let buy = async || {
-        let mut bought = 0;
+        let (mut bought, began) = (0, Instant::now());
         loop {
+            assert!(began.elapsed() < PATIENCE, "the market never closed");
             match world.trade("cup", "ada", "buy", 1).await {
                 (200, _) => bought += 1,
                 (_, refusal) if refusal["code"] == "not_enough_cash" => {}

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use chrono::{TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
-use testkit::{Mode, Tap, in_both_modes};
+use testkit::{Mode, Tap, eventually_eq, in_both_modes};
 
 use crate::wire::Fault::{Delayed, Failing, Rejected, Repeated, Unanswered};
 use crate::world::{SEED_MONEY, World, entrant};
@@ -49,9 +49,9 @@ async fn seats_and_accounts_agree_whichever_step_goes_wrong(mode: Mode) {
     let orchestrator = &world.orchestrator;
     world.create("cup", json!({"max_entrants": 100})).await;
     // Timeouts are short, so nothing that matters is sent before every service has answered once.
-    while orchestrator.play("registration", entrant("cup", "first")).await["status"] != "completed"
-    {
-    }
+    let first =
+        async || orchestrator.play("registration", entrant("cup", "first")).await["status"].clone();
+    eventually_eq("a first registration", json!("completed"), first).await;
 
     let faults = [Rejected, Failing, Repeated, Delayed, Unanswered];
     let mut cases = Vec::new();

@@ -10,8 +10,9 @@ mod schema;
 use std::net::SocketAddr;
 
 use sagamill::kafka::KafkaSettings;
-use sagamill::participant::{CancellationToken, DatabaseSettings, Participant, connect};
-use sea_orm_migration::MigratorTrait;
+use sagamill::participant::{
+    CancellationToken, DatabaseSettings, Participant, apply_migrations, connect,
+};
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -25,7 +26,7 @@ pub struct Settings {
 
 pub async fn serve(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
     let db = connect(&settings.database).await?;
-    schema::Migrator::up(&db, None).await?;
+    apply_migrations::<schema::Migrator>(&db).await?;
     let participant = Participant::new("wallet")
         .handle("Charge", payments::charge)
         .handle("Refund", payments::refund)

@@ -45,7 +45,9 @@ class CommandInbox {
 
   private Optional<Answer> decide(Command command, TransactionStatus transaction) {
     Admission admission =
-        jdbc.sql("SELECT * FROM sagamill_command_admit(:run, :step, :sequence, :phase, :giveUp)")
+        jdbc.sql(
+                "SELECT * FROM sagamill_command_admit(:run, :step, :sequence, :phase, :giveUp,"
+                    + " reply_to => :replyTo)")
             .paramSource(command)
             .query(Admission.class)
             .single();
