@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from . import BENCH, ROOT, isolation, report, services, stage
@@ -61,7 +61,7 @@ def run(rows: list[Row], options: stage.Options, json_file: Path | None) -> bool
     with services.running() as shared:
         if any("sagamill" in row.needs for row in rows):
             say("Warming up Kafka's JVM")
-            with stage.fresh(replace(options, seconds=3 * options.seconds), shared) as warming:
+            with stage.fresh(options, shared) as warming:
                 standard.warm_kafka(warming)
         for row in rows:
             began = time.monotonic()

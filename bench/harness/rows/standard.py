@@ -31,8 +31,8 @@ def under_load(
 def warm_kafka(stage: Stage) -> None:
     """Kafka's JVM compiles its hot paths once for all rows."""
     workload = Sagamill(stage).start().workload()
-    for connections, share in ((CONNECTIONS, 0.6), (4, 0.4)):
-        Load(stage, workload, connections, stage.options.seconds * share).finish()
+    for connections, seconds in ((4, 15), (CONNECTIONS, 75)):
+        Load(stage, workload, connections, stage.scaled(seconds)).finish()
 
 
 def standard(stage: Stage, connections: int = CONNECTIONS) -> Result:
