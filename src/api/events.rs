@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use sea_orm::DbErr;
 
 use super::{Problem, Role, Route, request};
-use crate::engine::{Engine, StartFault};
+use crate::engine::{Engine, Overloaded};
 use crate::message::{Event, Identity, Json, Record, Unreadable, header, http};
 
 pub(super) fn routes() -> Vec<Route> {
@@ -69,7 +69,7 @@ async fn deliver(
     let delivered = async {
         engine.deliver_event(record).await.map_err(|error| match error.downcast::<DbErr>() {
             Ok(database) => Problem::from(database),
-            Err(error) => match error.downcast::<StartFault>() {
+            Err(error) => match error.downcast::<Overloaded>() {
                 Ok(overloaded) => Problem::from(overloaded),
                 Err(refusal) => Problem::unprocessable(format!("{refusal:#}")),
             },

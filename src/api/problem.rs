@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use sea_orm::DbErr;
 use serde::Serialize;
 
-use crate::engine::{Fault, StartFault};
+use crate::engine::{Fault, Overloaded, StartFault};
 use crate::limits::{self, Exceeded};
 use crate::message::JsonError;
 
@@ -106,10 +106,16 @@ impl From<StartFault> for Problem {
             StartFault::Input(ref input) => Self::unprocessable(&fault).at(&input.pointer),
             StartFault::Key(_) => Self::unprocessable(fault).at("key"),
             StartFault::OtherBody => Self::unprocessable(fault).at("Idempotency-Key"),
-            StartFault::Overloaded => Self::new(StatusCode::TOO_MANY_REQUESTS, fault),
+            StartFault::Overloaded(overloaded) => overloaded.into(),
             StartFault::Engine(fault) => fault.into(),
             StartFault::Database(error) => error.into(),
         }
+    }
+}
+
+impl From<Overloaded> for Problem {
+    fn from(overloaded: Overloaded) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, overloaded)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sea_orm::{DatabaseConnection, DbErr};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::errand::Fault;
@@ -24,22 +24,26 @@ const RIDE_WAIT: Duration = Duration::from_millis(20);
 
 /// Every run waits for the committer, so it has a thread and, if there is one to spare, a
 /// connection of its own. The database then never waits for an actor, or a commit for a read.
-pub(super) fn spawn(
+pub(super) async fn spawn(
     engine: Engine,
     queue: mpsc::UnboundedReceiver<Job>,
     own: Option<DatabaseSettings>,
-) -> std::io::Result<()> {
-    let stopped = engine.stopped.clone();
-    let work = stopped.run_until_cancelled_owned(async move {
+) -> anyhow::Result<()> {
+    let (failed, failure) = oneshot::channel();
+    let work = engine.stopped.clone().run_until_cancelled_owned(async move {
         let db = match own {
-            Some(own) => sql::insist("open the database", || own.connect_own()).await,
-            None => engine.db.clone(),
+            Some(own) => own.connect_own().await,
+            None => Ok(engine.db.clone()),
         };
-        serve(&engine, &db, queue).await;
+        let _ = failed.send(db.as_ref().err().cloned());
+        if let Ok(db) = db {
+            serve(&engine, &db, queue).await;
+        }
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let thread = std::thread::Builder::new().name("committer".into()).stack_size(STACK_BYTES);
-    thread.spawn(move || runtime.block_on(work)).map(drop)
+    thread.spawn(move || runtime.block_on(work))?;
+    failure.await?.map_or(Ok(()), |error| Err(error.into()))
 }
 
 async fn serve(engine: &Engine, db: &DatabaseConnection, mut queue: mpsc::UnboundedReceiver<Job>) {
@@ -111,7 +115,7 @@ async fn attempt(
     }
     let tx = sql::begin(db).await?;
     let (written, mut rest) = writer.write(&tx, &changes, &new_runs, engine.now()).await?;
-    rest.push(outbox::removal(&tx, &removed));
+    rest.push(outbox::removal(&removed));
     let changed = changes.iter().zip(&written.applied).filter(|(_, applied)| **applied);
     let decided = changed.map(|(change, _)| (&*change.live, &change.decision));
     let stored = written.accepted.iter().filter_map(Acceptance::stored);

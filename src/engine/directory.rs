@@ -49,7 +49,9 @@ impl Directory {
         Self { engine, young: HashMap::new(), old: HashMap::new(), young_bytes: 0 }
     }
 
-    fn admit(&mut self, id: RunId, resident: Resident) {
+    fn admit(&mut self, id: RunId, mut resident: Resident) {
+        // Or one very large run would push all others out at each of its replies.
+        resident.weight = resident.weight.min(GENERATION_BYTES / 4);
         if self.young_bytes + resident.weight > GENERATION_BYTES {
             self.age();
         }

@@ -20,6 +20,8 @@ use crate::store::{Acceptance, Writer, Written, runs, waits};
 
 /// The inbox of events that come over HTTP. They have no topic, and match on any.
 const WEBHOOKS: &str = "sagamill.webhooks";
+/// How many of those may be under way. Each takes a transaction, so more would only keep reads waiting.
+pub(super) const WEBHOOK_ROOM: usize = 64;
 
 /// Keeps a consumer running for each one that the subscriptions name.
 pub(super) async fn serve(engine: &Engine) {
@@ -73,7 +75,7 @@ fn consumer(engine: &Engine, name: &str) -> EventConsumer<Sink> {
 impl Engine {
     /// Applies an event that came over HTTP, once however often it is sent.
     pub(crate) async fn deliver_event(&self, record: Record) -> anyhow::Result<()> {
-        let (_place, room) = self.admit(record.value.len()).await?;
+        let (_place, room) = self.webhooks.admit(record.value.len()).await?;
         let consumer = consumer(self, WEBHOOKS);
         // Apart from the request, so that a caller who hangs up cannot cut the transaction short.
         let receive = async move {

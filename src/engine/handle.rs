@@ -7,7 +7,7 @@ use actix::{Addr, AsyncContext, Context};
 use anyhow::Context as _;
 use sagamill_migration::OrchestratorMigrator;
 use sea_orm::{DatabaseConnection, DbErr};
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -16,6 +16,7 @@ use super::catalog::Catalog;
 use super::clock::Clock;
 use super::directory::{Directory, Note};
 use super::errand::{Ask, Errand, Fault};
+use super::gate::Gate;
 use super::horizon::{self, Horizons};
 use super::job::Committer;
 use super::retention::{self, Retention};
@@ -34,6 +35,7 @@ use crate::telemetry::Observer;
 
 /// The most shards that fit in a [`Shards`].
 const MOST_SHARDS: i64 = 62;
+const CANNOT_OPEN: &str = "cannot open the database";
 
 /// A running orchestrator. Cheap to clone, and usable from any thread.
 #[derive(Clone)]
@@ -66,8 +68,8 @@ pub(crate) struct Parts {
     pub(super) relay: Relay,
     pub(super) timers: Timers,
     pub(super) waiters: Waiters,
-    pub(super) starts: Arc<Semaphore>,
-    pub(super) line: Semaphore,
+    pub(super) starts: Gate,
+    pub(super) webhooks: Gate,
     pub(super) retention: Retention,
     /// When the database was last restored from a backup, if ever.
     pub(super) restored_at: Timestamp,
@@ -93,7 +95,7 @@ impl Engine {
         let (backlink, stopped) = (Arc::<Backlink>::default(), CancellationToken::new());
         let couriers = courier::from_settings(settings, &backlink)?;
         let (shared, for_commits) = database.set_one_apart()?;
-        let db = shared.connect_own().await.context("cannot open the database")?;
+        let db = shared.connect_own().await.context(CANNOT_OPEN)?;
         sql::migrate::<OrchestratorMigrator>(&db).await?;
         let shard_count =
             meta::fixed(&db, "shards", i64::from(kafka.settings().partitions).min(MOST_SHARDS))
@@ -127,8 +129,8 @@ impl Engine {
             ),
             timers: Timers::default(),
             waiters: Waiters::default(),
-            starts: Arc::new(Semaphore::new(starting::ROOM)),
-            line: Semaphore::new(starting::LINE),
+            starts: Gate::new(starting::ROOM),
+            webhooks: Gate::new(events::WEBHOOK_ROOM),
             restored_at: Timestamp(meta::fixed(&db, meta::RESTORED_AT, 0).await?),
             retention: Retention::read(&db, settings.retention).await?,
             stopped,
@@ -137,8 +139,8 @@ impl Engine {
         }));
         let _ = backlink.0.set(engine.clone());
         engine.install(definitions).await?;
+        committer::spawn(engine.clone(), job_queue, for_commits).await.context(CANNOT_OPEN)?;
         directory.run(Directory::new(engine.clone()));
-        committer::spawn(engine.clone(), job_queue, for_commits)?;
         actix::spawn(loader::serve(engine.clone(), load_queue));
         engine.spawn_loops();
         Ok(engine)

@@ -17,6 +17,7 @@ mod courier;
 mod directory;
 mod errand;
 mod events;
+mod gate;
 mod handle;
 mod horizon;
 mod job;
@@ -30,6 +31,7 @@ mod timers;
 mod waiters;
 
 pub(crate) use errand::Fault;
+pub(crate) use gate::Overloaded;
 pub(crate) use handle::Engine;
 pub use settings::EngineSettings;
 pub(crate) use starting::{StartFault, StartRequest};

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, SemaphorePermit};
-
 use super::Engine;
 use super::errand::Fault;
+use super::gate::Overloaded;
 use super::job::Started;
 use crate::definition::{Definition, InputFault, Scope};
 use crate::machine::{Run, RunId};
@@ -14,13 +13,9 @@ use crate::message::{Json, TraceParent};
 use crate::store::starts::{self, Earlier, Token};
 use crate::store::{LiveRun, NewRun};
 
-/// How much may wait for its first commit, in units of [`UNIT_BYTES`]. It is well under what the
-/// reply consumer has, so that under a flood the runs already accepted get most of each commit.
+/// How many starts may wait for their first commit. It is well under what the reply consumer has,
+/// so that under a flood the runs already accepted get most of each commit.
 pub(super) const ROOM: usize = 512;
-const UNIT_BYTES: usize = 16 * 1024;
-/// How many starts may be committing or waiting for room. More are refused at once.
-pub(super) const LINE: usize = 3 * ROOM;
-const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 /// With replies unread for this long, new runs would only slow the old ones.
 const FAR_BEHIND: Duration = Duration::from_secs(3);
 
@@ -40,8 +35,8 @@ pub(crate) enum StartFault {
     Key(String),
     #[error("this Idempotency-Key was used with another body")]
     OtherBody,
-    #[error("more runs are being started than can be finished")]
-    Overloaded,
+    #[error(transparent)]
+    Overloaded(#[from] Overloaded),
     #[error(transparent)]
     Engine(#[from] Fault),
     #[error(transparent)]
@@ -64,24 +59,11 @@ impl Engine {
         Ok(NewRun { live, decision, token })
     }
 
-    /// A place in the line, and room for this much data.
-    pub(super) async fn admit(
-        &self,
-        bytes: usize,
-    ) -> Result<(SemaphorePermit<'_>, OwnedSemaphorePermit), StartFault> {
-        let place = self.line.try_acquire().map_err(|_| StartFault::Overloaded)?;
-        let room = self.starts.clone().acquire_many_owned((bytes / UNIT_BYTES + 1) as u32);
-        match tokio::time::timeout(WAIT_FOR_ROOM, room).await {
-            Ok(Ok(room)) => Ok((place, room)),
-            _ => Err(StartFault::Overloaded),
-        }
-    }
-
     /// Ends once the run is durable. For a repeated request, it is the run that the first made.
     pub(crate) async fn start(&self, request: StartRequest) -> Result<Box<Run>, StartFault> {
-        let (_place, room) = self.admit(request.input.as_str().len()).await?;
+        let (_place, room) = self.starts.admit(request.input.as_str().len()).await?;
         if self.is_far_behind() {
-            return Err(StartFault::Overloaded);
+            return Err(Overloaded.into());
         }
         let token = request.token;
         match self.prepare(request) {

@@ -6,6 +6,7 @@
 mod client;
 #[cfg(feature = "server")]
 mod embedded;
+#[cfg(feature = "server")]
 mod long_poll;
 mod offsets;
 mod pace;

@@ -32,7 +32,8 @@ pub(super) async fn load(
     }
     query(
         "UPDATE sagamill_outbox AS o SET source = r.source, sequence = r.sequence
-         FROM {rows} WHERE o.topic = $1 AND o.id = r.id",
+         FROM {rows}
+         WHERE o.{row_id} = (SELECT {row_id} FROM sagamill_outbox WHERE topic = $1 AND id = r.id)",
     )
     .bind(topic)
     .rows(

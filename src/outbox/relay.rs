@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sea_orm::{DatabaseConnection, DbErr};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +48,8 @@ pub(crate) struct Shared {
     pub(super) events_due: watch::Sender<()>,
     lanes: Mutex<HashMap<String, Arc<Lane>>>,
     removed: AtomicUsize,
+    /// Where its tasks run, whichever thread asks for them.
+    runtime: Handle,
     stop: CancellationToken,
 }
 
@@ -77,6 +80,7 @@ impl Relay {
             events_due: watch::Sender::default(),
             lanes: Mutex::default(),
             removed: AtomicUsize::new(0),
+            runtime: Handle::current(),
             stop,
         }))
     }
@@ -157,7 +161,7 @@ impl Relay {
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+        self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(task));
     }
 
     /// The rows that are ours to send now, in transactions or outside them.

@@ -129,7 +129,7 @@ impl Ledger for ServiceLedger {
         async move {
             let remove = || async {
                 let tx = sql::begin_own(&self.0).await?;
-                table::removal(&tx, &ids).run(&tx).await?;
+                table::removal(&ids).run(&tx).await?;
                 sql::commit(tx).await
             };
             sql::insist("remove sent rows from the outbox", remove).await;

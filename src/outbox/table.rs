@@ -100,14 +100,12 @@ fn id_rows(ids: &[RowId]) -> Rows {
     Rows::of(ids).text("topic", |(topic, _)| &**topic).int("id", |(_, id)| *id).into()
 }
 
-pub(crate) fn removal(tx: &impl ConnectionTrait, ids: &[RowId]) -> Query<'static> {
-    let sql = match sql::is_postgres(tx) {
-        true => {
-            "DELETE FROM sagamill_outbox AS o USING {rows} WHERE o.topic = r.topic AND o.id = r.id"
-        }
-        false => "DELETE FROM sagamill_outbox WHERE id IN (SELECT id FROM {rows})",
-    };
-    query(sql).rows(id_rows(ids))
+pub(crate) fn removal(ids: &[RowId]) -> Query<'static> {
+    query(
+        "DELETE FROM sagamill_outbox WHERE {row_id} IN (
+             SELECT (SELECT {row_id} FROM sagamill_outbox WHERE topic = r.topic AND id = r.id) FROM {rows})",
+    )
+    .rows(id_rows(ids))
 }
 
 /// The topics that have rows. It costs one index probe a topic, however deep the outbox is.
@@ -186,7 +184,8 @@ pub(super) async fn read(
     let stored: Vec<Stored> = query(
         "SELECT o.id, key, type AS name, data, subject, headers, message_id, created_at, source,
                 sequence, is_event, run, shard
-         FROM {rows} JOIN sagamill_outbox AS o ON o.topic = $1 AND o.id = r.id
+         FROM {rows} CROSS JOIN sagamill_outbox AS o
+         WHERE o.{row_id} = (SELECT {row_id} FROM sagamill_outbox WHERE topic = $1 AND id = r.id)
          ORDER BY n",
     )
     .bind(topic)

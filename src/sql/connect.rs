@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use sea_orm::sqlx::Connection;
 use sea_orm::sqlx::postgres::{PgConnection, PgPoolOptions};
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::{
@@ -12,6 +11,7 @@ use sea_orm::{
 use sea_orm_migration::MigratorTrait;
 
 use super::errors::{answered, recently_silent};
+use super::plans;
 
 /// The default, pglz, would take most of the time of a run with large data.
 #[cfg(feature = "server")]
@@ -58,7 +58,7 @@ impl DatabaseSettings {
             .acquire_timeout(Duration::from_secs(10))
             .sqlx_logging(false)
             .test_before_acquire(false)
-            .map_sqlx_postgres_pool_opts(distrust_silence)
+            .map_sqlx_postgres_pool_opts(look_after)
             .map_sqlx_sqlite_opts(|options| {
                 options
                     .create_if_missing(true)
@@ -75,7 +75,7 @@ impl DatabaseSettings {
         // Opened now, the connections belong to this thread's reactor and not to an HTTP worker's.
         options.min_connections(options.get_max_connections().unwrap_or(1));
         options.map_sqlx_postgres_pool_opts(|pool| {
-            distrust_silence(pool).after_connect(|connection, _| {
+            look_after(pool).after_connect(|connection, _| {
                 let settings =
                     super::own_settings("SET") + "SET plan_cache_mode = force_generic_plan;" + LZ4;
                 Box::pin(async move {
@@ -119,20 +119,30 @@ pub(crate) async fn commit(tx: DatabaseTransaction) -> Result<(), DbErr> {
 
 /// sqlx pings a connection that comes back to the pool, and would wait forever for a silent one.
 /// So connections are first pinged with a limit when they have been idle or one has gone silent.
-fn distrust_silence(pool: PgPoolOptions) -> PgPoolOptions {
-    fn check(connection: &mut PgConnection, in_doubt: bool) -> BoxFuture<'_, sqlx::Result<bool>> {
+fn look_after(pool: PgPoolOptions) -> PgPoolOptions {
+    fn check<'a>(
+        connection: &'a mut PgConnection,
+        sql: Option<&'static str>,
+    ) -> BoxFuture<'a, sqlx::Result<bool>> {
         Box::pin(async move {
-            if in_doubt {
-                let ping = tokio::time::timeout(Duration::from_secs(2), connection.ping());
-                ping.await.map_err(std::io::Error::from)??;
+            if let Some(sql) = sql {
+                let answer = tokio::time::timeout(
+                    Duration::from_secs(2),
+                    sqlx::raw_sql(sql).execute(connection),
+                );
+                answer.await.map_err(std::io::Error::from)??;
             }
             Ok(true)
         })
     }
+    const PING: &str = "";
     pool.before_acquire(|connection, meta| {
-        check(connection, meta.idle_for > Duration::from_secs(1))
+        check(connection, (meta.idle_for > Duration::from_secs(1)).then_some(PING))
     })
-    .after_release(|connection, _| check(connection, recently_silent()))
+    .after_release(|connection, _| {
+        let forget_plans = plans::are_suspect().then_some("DISCARD PLANS");
+        check(connection, forget_plans.or(recently_silent().then_some(PING)))
+    })
 }
 
 /// Applies `M`'s pending migrations under a lock, so that many processes may start at once.

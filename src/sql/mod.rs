@@ -2,6 +2,7 @@
 
 mod connect;
 mod errors;
+mod plans;
 mod query;
 mod rows;
 
@@ -19,8 +20,14 @@ use sea_orm::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBacken
 
 /// Planner settings under which a statement stays on its index even if its plan was cached
 /// while the table was empty.
-const INDEXED_PLANS: [&str; 4] =
-    ["enable_seqscan = off", "enable_hashjoin = off", "enable_mergejoin = off", "jit = off"];
+const INDEXED_PLANS: [&str; 6] = [
+    "enable_seqscan = off",
+    "enable_bitmapscan = off",
+    "enable_material = off",
+    "enable_hashjoin = off",
+    "enable_mergejoin = off",
+    "jit = off",
+];
 
 pub(crate) fn is_postgres(db: &impl ConnectionTrait) -> bool {
     db.get_database_backend() == DbBackend::Postgres

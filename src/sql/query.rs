@@ -3,6 +3,7 @@ use sea_orm::{
     Value,
 };
 
+use super::plans::timed;
 use super::{Rows, answered, is_postgres};
 
 /// A statement in the SQL that both databases share. Besides `$1`, `$2`... it may use:
@@ -10,7 +11,9 @@ use super::{Rows, answered, is_postgres};
 /// - `{rows}`: the [`Rows`] given to [`Query::rows`], as a table named `r`, whose order
 ///   `ORDER BY n` keeps;
 /// - `{now}`: the database's time in milliseconds;
-/// - `{for_update}`: a row lock, which SQLite's one writer does not need.
+/// - `{for_update}`: a row lock, which SQLite's one writer does not need;
+/// - `{row_id}`: where a row is stored. A table that was empty when it was last analysed would be
+///   read whole for a plain join, however deep it is now. Joined by this, it can only be probed.
 pub(crate) struct Query<'a> {
     sql: &'a str,
     values: Vec<Value>,
@@ -36,11 +39,17 @@ impl Query<'_> {
         if self.rows.as_ref().is_some_and(Rows::is_empty) {
             return None;
         }
-        let (now, for_update) = match backend {
-            DbBackend::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS integer)", ""),
-            _ => ("(date_part('epoch', statement_timestamp()) * 1000)::bigint", "FOR UPDATE"),
+        let (now, for_update, row_id) = match backend {
+            DbBackend::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS integer)", "", "rowid"),
+            _ => {
+                ("(date_part('epoch', statement_timestamp()) * 1000)::bigint", "FOR UPDATE", "ctid")
+            }
         };
-        let mut sql = self.sql.replace("{now}", now).replace("{for_update}", for_update);
+        let mut sql = self
+            .sql
+            .replace("{now}", now)
+            .replace("{for_update}", for_update)
+            .replace("{row_id}", row_id);
         if !bound.is_empty() {
             sql = renumber(&sql, bound.len());
         }
@@ -63,14 +72,16 @@ impl Query<'_> {
     /// Returns how many rows were touched.
     pub(crate) async fn run(self, db: &impl ConnectionTrait) -> Result<u64, DbErr> {
         match self.statement(db.get_database_backend()) {
-            Some(statement) => Ok(answered(db.execute_raw(statement)).await?.rows_affected()),
+            Some(statement) => {
+                Ok(timed(answered(db.execute_raw(statement))).await?.rows_affected())
+            }
             None => Ok(0),
         }
     }
 
     async fn results(self, db: &impl ConnectionTrait) -> Result<Vec<QueryResult>, DbErr> {
         match self.statement(db.get_database_backend()) {
-            Some(statement) => answered(db.query_all_raw(statement)).await,
+            Some(statement) => timed(answered(db.query_all_raw(statement))).await,
             None => Ok(Vec::new()),
         }
     }

@@ -72,7 +72,9 @@ pub(super) async fn begin(
 }
 
 pub(super) async fn end(tx: &impl ConnectionTrait, waits: &[Wait]) -> Result<(), DbErr> {
-    let sql = "DELETE FROM sagamill_waits WHERE (signal, run, task) IN (SELECT signal, run, task FROM {rows})";
+    let sql = "DELETE FROM sagamill_waits WHERE {row_id} IN (
+                   SELECT (SELECT {row_id} FROM sagamill_waits WHERE signal = r.signal AND run = r.run AND task = r.task)
+                   FROM {rows})";
     query(sql).rows(wait_rows(waits)).run(tx).await.map(drop)
 }
 

@@ -15,6 +15,7 @@ use crate::fixtures::{Node, World, note, notes, sagamill, service_db, write_saga
 with_services!(
     an_event_that_commits_after_a_later_one_is_still_published,
     a_row_that_cannot_be_sent_is_parked_and_takes_no_number,
+    a_backlog_drains_from_an_outbox_that_was_last_analysed_empty,
     a_second_relay_takes_over_from_a_frozen_one,
     a_services_events_arrive_exactly_once_through_twenty_kills,
     a_sagas_events_arrive_exactly_once_through_twenty_kills,
@@ -61,6 +62,28 @@ async fn an_event_that_commits_after_a_later_one_is_still_published() {
     news.at_least(1).await;
     slow.commit().await.unwrap();
     assert_eq!(streams(&news.at_least(2).await)["k"], counted(2));
+}
+
+async fn a_backlog_drains_from_an_outbox_that_was_last_analysed_empty() {
+    let backing = Backing::new(Mode::Real).await;
+    let db = service_db(&backing).await;
+    let fill = |count: u32| {
+        format!(
+            "SELECT count(sagamill_publish('news', 'k' || n % 99, 'Told', '1')) FROM generate_series(1, {count}) AS n"
+        )
+    };
+    for sql in [
+        "ALTER TABLE sagamill_outbox SET (autovacuum_enabled = false)",
+        &fill(300),
+        "DELETE FROM sagamill_outbox",
+        "VACUUM ANALYZE sagamill_outbox",
+        &fill(100_000),
+    ] {
+        db.execute_unprepared(sql).await.unwrap();
+    }
+    let _relay = relay(&backing, &[]).await;
+    eventually_eq("rows left", 0, async || count(&db, "sagamill_outbox").await).await;
+    assert_eq!(count(&db, "sagamill_streams WHERE sequence IN (1010, 1011)").await, 99);
 }
 
 async fn a_row_that_cannot_be_sent_is_parked_and_takes_no_number() {
