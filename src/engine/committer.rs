@@ -17,7 +17,7 @@ use crate::store::history::Mark;
 use crate::store::{Acceptance, Writer, Written};
 
 const MOST_JOBS: usize = 1024;
-/// Under PostgreSQL's default `work_mem`, so that a batch is never sorted on disk.
+/// Under PostgreSQL's default `work_mem`, so that a batch is sorted in memory.
 const MOST_BYTES: usize = 2 * 1024 * 1024;
 /// How long deletes from the outbox wait for a commit to ride along with.
 const RIDE_WAIT: Duration = Duration::from_millis(20);

@@ -110,7 +110,7 @@ impl Kafka {
 
     /// Ends when the embedded broker stops, and with it all that its clients knew of it.
     /// With real Kafka it never ends.
-    pub async fn forgotten(&self) {
+    pub(crate) async fn forgotten(&self) {
         if !self.is_embedded().await {
             return std::future::pending().await;
         }

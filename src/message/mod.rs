@@ -5,7 +5,8 @@ mod command;
 mod envelope;
 mod event;
 pub mod header;
-pub mod http;
+#[cfg(feature = "server")]
+pub(crate) mod http;
 mod json;
 mod record;
 mod reply;
@@ -14,7 +15,8 @@ mod trace;
 
 pub use command::{Command, Phase};
 pub use envelope::{Envelope, Place, Sequence, new_source};
-pub use event::{Event, Identity, PLACEHOLDER_TYPE};
+pub(crate) use event::PLACEHOLDER_TYPE;
+pub use event::{Event, Identity};
 pub use header::Headers;
 pub use json::{Json, JsonError};
 pub use record::{Record, Unreadable};
@@ -44,7 +46,7 @@ pub(crate) fn fingerprint(parts: &[&[u8]]) -> Uuid {
 }
 
 /// Whether Kafka allows this as a topic's name.
-pub fn is_topic_name(name: &str) -> bool {
+pub(crate) fn is_topic_name(name: &str) -> bool {
     let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     (1..=249).contains(&name.len()) && name.bytes().all(legal) && name != "." && name != ".."
 }

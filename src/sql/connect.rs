@@ -10,8 +10,8 @@ use sea_orm::{
 };
 use sea_orm_migration::MigratorTrait;
 
-use super::errors::{answered, recently_silent};
-use super::plans;
+use super::errors::{SILENT_CONNECTION, answered};
+use super::plans::SLOW_STATEMENT;
 
 /// The default, pglz, would take most of the time of a run with large data.
 #[cfg(feature = "server")]
@@ -140,8 +140,8 @@ fn look_after(pool: PgPoolOptions) -> PgPoolOptions {
         check(connection, (meta.idle_for > Duration::from_secs(1)).then_some(PING))
     })
     .after_release(|connection, _| {
-        let forget_plans = plans::are_suspect().then_some("DISCARD PLANS");
-        check(connection, forget_plans.or(recently_silent().then_some(PING)))
+        let forget_plans = SLOW_STATEMENT.is_recent().then_some("DISCARD PLANS");
+        check(connection, forget_plans.or(SILENT_CONNECTION.is_recent().then_some(PING)))
     })
 }
 

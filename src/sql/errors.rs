@@ -1,27 +1,23 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use sea_orm::{DbErr, RuntimeErr, sqlx};
 
+use super::sighting::Sighting;
 use crate::backoff::Backoff;
 
 /// How long a connection may say nothing before it is taken for dead.
 const SILENCE: Duration = Duration::from_secs(15);
 
-static LAST_SILENCE: Mutex<Option<Instant>> = Mutex::new(None);
+pub(super) static SILENT_CONNECTION: Sighting = Sighting::lasting(SILENCE);
 
 /// Fails a call on a connection that was cut without being closed, which would otherwise hang.
 pub(crate) async fn answered<T>(call: impl Future<Output = Result<T, DbErr>>) -> Result<T, DbErr> {
     let mut call = std::pin::pin!(call);
     // Noted while the call still holds its connection, which goes back to the pool on drop.
     tokio::time::timeout(SILENCE, &mut call).await.unwrap_or_else(|_| {
-        *LAST_SILENCE.lock() = Some(Instant::now());
+        SILENT_CONNECTION.note();
         Err(DbErr::Conn(RuntimeErr::Internal(format!("no answer in {SILENCE:?}"))))
     })
-}
-
-pub(super) fn recently_silent() -> bool {
-    LAST_SILENCE.lock().is_some_and(|at| at.elapsed() < SILENCE)
 }
 
 /// Whether the same statement could succeed later. If not, the fault is in the data.

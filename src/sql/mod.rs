@@ -5,6 +5,7 @@ mod errors;
 mod plans;
 mod query;
 mod rows;
+mod sighting;
 
 pub(crate) use connect::commit;
 pub use connect::{DatabaseSettings, begin, connect, migrate};

@@ -4,23 +4,17 @@
 
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use super::sighting::Sighting;
 
 const SLOW: Duration = Duration::from_millis(15);
-/// Time for the slow statement's transaction to end.
-const SUSPICION: Duration = Duration::from_millis(200);
-
-static LAST_SLOW: Mutex<Option<Instant>> = Mutex::new(None);
+/// It lasts long enough for the statement's transaction to end.
+pub(super) static SLOW_STATEMENT: Sighting = Sighting::lasting(Duration::from_millis(200));
 
 pub(super) async fn timed<T>(statement: impl Future<Output = T>) -> T {
     let began = Instant::now();
     let outcome = statement.await;
     if began.elapsed() > SLOW {
-        *LAST_SLOW.lock() = Some(Instant::now());
+        SLOW_STATEMENT.note();
     }
     outcome
-}
-
-pub(super) fn are_suspect() -> bool {
-    LAST_SLOW.lock().is_some_and(|at| at.elapsed() < SUSPICION)
 }
